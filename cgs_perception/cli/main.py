@@ -1,0 +1,46 @@
+"""The `cgs` command. Each subcommand is a module here with `add_arguments(parser)` and `run(args)`."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from cgs_perception import __version__
+from cgs_perception.errors import CgsError
+
+COMMANDS = {
+    "detect": "find known and unknown objects in images, folders, videos and bags",
+    "calibrate": "fit a bundle for a checkpoint, or choose its threshold from your own drive",
+    "evaluate": "measure accuracy on labelled data and write a report",
+    "export": "build engines ahead of time, and write a folder that starts without a network",
+    "verify": "hold a back end to the FP32 model on your own frames, and time it",
+    "bench": "time a back end beside the stock transformers pipeline",
+    "doctor": "say what is installed and which back end `auto` takes",
+    "bag": "turn a data set or a folder of images into a rosbag2",
+    "replay": "play a bag to a running node",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status: 0 when all went well, 1 when the job failed in whole or part, 2 for wrong usage."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="cgs", description="Known and unknown object detection for vehicles.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:  # Only the chosen command pays for its imports.
+            module = import_module(f"cgs_perception.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(words)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("cgs_perception").setLevel(logging.INFO)
+    try:
+        return int(args.run(args))
+    except (CgsError, OSError) as error:
+        print(f"cgs {args.command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+
+from cgs_perception.decision.settings import METHODS
+from cgs_perception.runtime import BACKENDS
+
+
+def share(text: str) -> float:
+    """An argparse type for a number from 0 to 1."""
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1")
+    return float(text)
+
+
+def positive(text: str) -> int:
+    """An argparse type for a count of at least 1."""
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not at least 1")
+    return int(text)
+
+
+def add_detector_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, metavar="BUNDLE", help="a bundle folder (default: the shipped one)")
+    parser.add_argument("--backend", choices=BACKENDS, default="auto", help="default: auto, the first that passes")
+
+
+def add_decision_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--method", choices=METHODS, default=METHODS[0], help="how unknowns are scored")
+    parser.add_argument("--ignore-mask", type=Path, metavar="FILE", help="an image or polygons: bonnet and mirrors")

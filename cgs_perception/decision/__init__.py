@@ -1,0 +1,1 @@
+"""From candidates to detections, in NumPy and FP32, once for every back end."""

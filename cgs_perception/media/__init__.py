@@ -1,0 +1,1 @@
+"""Image encodings, videos, bags, data sets and drawing."""

@@ -1,0 +1,1 @@
+"""The networks and the papers' losses, in torch."""
