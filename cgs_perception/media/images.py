@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import IO
 
@@ -68,3 +69,10 @@ def image_size(path: Path) -> tuple[int, int]:
     with open_image(path) as image:
         turned = image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
         return (image.height, image.width) if turned else image.size
+
+
+def encode_image(rgb: Frame, kind: str = "jpeg", quality: int = 92) -> bytes:
+    """The bytes of a `jpeg` or `png` file."""
+    file = BytesIO()
+    Image.fromarray(rgb).save(file, kind, quality=quality, compress_level=1)
+    return file.getvalue()

@@ -1,0 +1,83 @@
+"""The frames of whatever a user names: images, folders, videos and bags."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from cgs_perception.errors import InputError
+from cgs_perception.media.bags import BAG_SUFFIXES, is_bag, read_bag
+from cgs_perception.media.datasets import label_files, load_dataset
+from cgs_perception.media.frames import OnError, SourceFrame, raise_error
+from cgs_perception.media.images import IMAGE_SUFFIXES, read_image
+from cgs_perception.media.listing import in_natural_order
+from cgs_perception.media.videos import VIDEO_SUFFIXES, read_video
+
+__all__ = ["SourceFrame", "find_sources", "read_frames", "read_sources"]
+
+logger = logging.getLogger(__name__)
+
+_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | BAG_SUFFIXES
+_UNREAD_MEDIA = frozenset({".heic", ".heif", ".avif", ".jxl", ".dng", ".exr", ".zstd", ".active"})
+
+
+def read_frames(
+    inputs: Iterable[Path], *, topic: str | None = None, on_error: OnError = raise_error
+) -> Iterator[SourceFrame]:
+    """Every good frame of the inputs. Each bad input or frame goes to `on_error`, and the rest are read."""
+    return read_sources(find_sources(inputs, on_error), topic=topic, on_error=on_error)
+
+
+def find_sources(inputs: Iterable[Path], on_error: OnError = raise_error) -> list[Path]:
+    """The images, videos and bags that the inputs are or hold, each once. A data set's masks are left out."""
+    found: list[Path] = []
+    for path in map(Path, inputs):
+        try:
+            if not path.exists():
+                raise InputError(f"{path}: no such file or folder")
+            if path.suffix.lower() == ".json" and path.is_file():
+                sources = [sample.path for sample in load_dataset(path).samples]
+            else:
+                sources = list(_walk(path, set())) if path.is_dir() else [path]
+            if not sources:
+                raise InputError(f"{path} holds no images, videos or bags")
+            found += sources
+        except InputError as error:
+            on_error(error)
+        except OSError as error:
+            on_error(InputError(f"{error.filename}: {error.strerror}"))
+    return list(dict.fromkeys(found))
+
+
+def read_sources(
+    sources: Iterable[Path], *, topic: str | None = None, on_error: OnError = raise_error
+) -> Iterator[SourceFrame]:
+    """The frames of what `find_sources` found."""
+    for path in sources:
+        try:
+            if is_bag(path):
+                yield from read_bag(path, topic, on_error)
+            elif path.suffix.lower() in VIDEO_SUFFIXES:
+                yield from read_video(path, on_error)
+            else:
+                yield SourceFrame(path, 0, read_image(path))
+        except InputError as error:
+            on_error(error)
+
+
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in visited:
+        return
+    visited.add(folder.resolve())
+    if is_bag(folder):
+        yield folder
+        return
+    left_out = {"__MACOSX", "@eaDir", *(("masks", "annotations") if label_files(folder) else ())}
+    for path in in_natural_order(folder.iterdir()):
+        if path.name.startswith(".") or path.name in left_out:
+            continue
+        if path.is_dir():
+            yield from _walk(path, visited)
+        elif path.suffix.lower() in _SUFFIXES:
+            yield path
+        elif path.suffix.lower() in _UNREAD_MEDIA:
+            logger.warning("%s: left out, since %s files are not read", path, path.suffix)
