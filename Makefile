@@ -1,0 +1,26 @@
+# A path is text: make expands nothing in it, and it reaches the shell only through the environment.
+override INPUT := $(value INPUT)
+export INPUT
+MAKEOVERRIDES =
+
+.PHONY: demo test verify lint setup environment
+
+demo: setup
+	scripts/ros-env scripts/isolated scripts/demo $${INPUT:+--} $${INPUT:+"$$INPUT"}
+
+test: setup
+	scripts/ros-env scripts/isolated python -m pytest
+
+verify: setup
+	scripts/ros-env scripts/isolated python -m pytest -m slow
+
+lint: environment
+	scripts/ros-env ruff check .
+	scripts/ros-env ruff format --check .
+	scripts/ros-env mypy
+
+setup: environment
+	scripts/ros-env scripts/warm-up
+
+environment:
+	scripts/make-venv
