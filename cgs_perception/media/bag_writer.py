@@ -14,9 +14,10 @@ from rosbags.typesys.store import Typestore
 from cgs_perception import __version__
 from cgs_perception.errors import InputError
 from cgs_perception.media.bags import COMPRESSED_IMAGE, IMAGE
-from cgs_perception.media.datasets import Dataset
-from cgs_perception.media.frames import OnError, SourceFrame, raise_error
+from cgs_perception.media.datasets import Sample, label_files, load_dataset
+from cgs_perception.media.frames import OnError, SourceFrame, decode_each, raise_error
 from cgs_perception.media.images import encode_image, open_image
+from cgs_perception.media.sources import find_sources, read_sources
 from cgs_perception.storage import atomically
 
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
@@ -54,15 +55,18 @@ def vision_typestore() -> Typestore:
     return store
 
 
-def labelled_shots(dataset: Dataset, on_error: OnError = raise_error) -> Iterator[Shot]:
-    for sample in dataset.samples:
-        try:
-            frame = SourceFrame(sample.path, 0, sample.read())
-        except InputError as error:
-            on_error(error)
-            continue
+def read_shots(path: Path, on_error: OnError = raise_error) -> Iterator[Shot]:
+    """The frames of a data set with their labels, or those of any other input without."""
+    if not label_files(path):
+        return map(Shot, read_sources(find_sources([path]), on_error=on_error))
+    dataset = load_dataset(path)
+
+    def read(sample: Sample) -> Shot:
         names = [dataset.categories[key].name for key in sample.category_ids.tolist()]
-        yield Shot(frame, list(zip(names, sample.boxes_xyxy.tolist(), strict=True)))
+        truth = list(zip(names, sample.boxes_xyxy.tolist(), strict=True))
+        return Shot(SourceFrame(sample.path, 0, sample.read()), truth)
+
+    return decode_each(read, dataset.samples, on_error)
 
 
 def write_bag(
@@ -77,6 +81,8 @@ def write_bag(
     """Write the bag whole or not at all, and return its number of frames. A video keeps its own timing."""
     if set(str(path)) & set("?#%"):
         raise InputError(f"{path}: SQLite cannot write to a path with ?, # or % in it")
+    if topic == TRUTH_TOPIC:
+        raise InputError(f"{TRUTH_TOPIC} carries the labels: choose another topic for the images")
     store, count = vision_typestore(), 0
     # SQLite, since Humble has no MCAP plugin by default; version 8, since Humble cannot parse version 9's QoS lists.
     with atomically(path) as scratch, Writer(scratch, version=8) as writer:

@@ -17,7 +17,7 @@ from rosbags.typesys.store import Typestore
 
 from cgs_perception.errors import InputError
 from cgs_perception.media.encodings import decode_compressed, decode_raw
-from cgs_perception.media.frames import OnError, SourceFrame, raise_error
+from cgs_perception.media.frames import OnError, SourceFrame, decode_each, raise_error
 from cgs_perception.media.listing import in_natural_order
 from cgs_perception.media.unfinished_mcap import UnfinishedMcap, is_unfinished_mcap
 
@@ -170,16 +170,20 @@ def read_bag(path: Path, topic: str | None = None, on_error: OnError = raise_err
     with Bag(path) as bag:
         name = bag.image_topic(topic)
         rate = (bag.topics[name].messages - 1) * 1e9 / max(bag.duration_ns, 1) or None
-        for index, message in enumerate(bag.messages([name])):
+
+        def decode(numbered: tuple[int, Message]) -> SourceFrame:
+            index, message = numbered
             try:
                 image = deserialize(message)
                 if message.msgtype == IMAGE:
-                    layout = image.encoding, image.height, image.width, image.step, image.is_bigendian
-                    rgb = decode_raw(*layout, image.data)
+                    rgb = decode_raw(
+                        image.encoding, image.height, image.width, image.step, image.is_bigendian, image.data
+                    )
                 else:
                     rgb = decode_compressed(image.data)
             except InputError as error:
-                on_error(InputError(f"{path} {name} frame {index}: {error}"))
-                continue
+                raise InputError(f"{path} {name} frame {index}: {error}") from None
             stamp_ns = image.header.stamp.sec * 10**9 + image.header.stamp.nanosec
-            yield SourceFrame(path, index, rgb, stamp_ns or message.time_ns, rate, name)
+            return SourceFrame(path, index, rgb, stamp_ns or message.time_ns, rate, name)
+
+        yield from decode_each(decode, enumerate(bag.messages([name])), on_error)

@@ -1,11 +1,12 @@
 """A frame with where it came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from cgs_perception.detections import Frame
 from cgs_perception.errors import InputError
+from cgs_perception.media.overlap import Item, Result, map_ahead
 
 DEFAULT_RATE = 10.0
 """Frames a second, where the source does not say."""
@@ -34,3 +35,12 @@ class SourceFrame:
     def sequential(self) -> bool:
         """Whether frames of the same source and topic follow each other in time."""
         return self.stamp_ns is not None
+
+
+def decode_each(decode: Callable[[Item], Result], items: Iterable[Item], on_error: OnError) -> Iterator[Result]:
+    """Decode on several threads, in order. An item that `decode` refuses goes to `on_error`."""
+    for future in map_ahead(decode, items):
+        try:
+            yield future.result()
+        except InputError as error:
+            on_error(error)

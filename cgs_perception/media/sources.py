@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 
 from cgs_perception.errors import InputError
 from cgs_perception.media.bags import BAG_SUFFIXES, is_bag, read_bag
 from cgs_perception.media.datasets import label_files, load_dataset
-from cgs_perception.media.frames import OnError, SourceFrame, raise_error
+from cgs_perception.media.frames import OnError, SourceFrame, decode_each, raise_error
 from cgs_perception.media.images import IMAGE_SUFFIXES, read_image
 from cgs_perception.media.listing import in_natural_order
 from cgs_perception.media.videos import VIDEO_SUFFIXES, read_video
@@ -52,16 +53,15 @@ def read_sources(
     sources: Iterable[Path], *, topic: str | None = None, on_error: OnError = raise_error
 ) -> Iterator[SourceFrame]:
     """The frames of what `find_sources` found."""
-    for path in sources:
-        try:
-            if is_bag(path):
-                yield from read_bag(path, topic, on_error)
-            elif path.suffix.lower() in VIDEO_SUFFIXES:
-                yield from read_video(path, on_error)
-            else:
-                yield SourceFrame(path, 0, read_image(path))
-        except InputError as error:
-            on_error(error)
+    for recorded, paths in groupby(sources, lambda path: is_bag(path) or path.suffix.lower() in VIDEO_SUFFIXES):
+        if not recorded:
+            yield from decode_each(lambda path: SourceFrame(path, 0, read_image(path)), paths, on_error)
+            continue
+        for path in paths:
+            try:
+                yield from read_bag(path, topic, on_error) if is_bag(path) else read_video(path, on_error)
+            except InputError as error:
+                on_error(error)
 
 
 def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:

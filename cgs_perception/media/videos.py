@@ -65,13 +65,17 @@ def _decode(path: Path, container: Any, stream: Any) -> Iterator[Any]:
         raise InputError(f"{path} is cut off at {reached:.1f} s of {promised:.1f} s")
 
 
+def check_video_name(path: Path) -> None:
+    if path.suffix.lower() not in WRITTEN_SUFFIXES:
+        raise InputError(f"{path}: a video's name must end in one of {', '.join(WRITTEN_SUFFIXES)}")
+
+
 @contextmanager
 def write_video(
     path: Path, rate: float = DEFAULT_RATE, *, overwrite: bool = False
 ) -> Iterator[Callable[[Frame], None]]:
     """Yield a function that adds a frame to an H.264 file. Frames are fitted, undistorted, to the first one's size."""
-    if path.suffix.lower() not in WRITTEN_SUFFIXES:
-        raise InputError(f"{path}: a video's name must end in one of {', '.join(WRITTEN_SUFFIXES)}")
+    check_video_name(path)
     with atomically(path, overwrite=overwrite) as scratch, av.open(f"file:{scratch}", "w") as container:
         stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), {"preset": "superfast"})
         stream.pix_fmt = "yuv420p"

@@ -1,0 +1,64 @@
+"""`cgs detect`: images, folders, videos and bags to JSON lines and drawings."""
+
+import argparse
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from tqdm import tqdm
+
+from cgs_perception.cli.batch import Failures
+from cgs_perception.cli.options import add_decision_options, add_detector_options, share
+from cgs_perception.decision.settings import Settings
+from cgs_perception.detections import KNOWN, TAUGHT, UNKNOWN
+from cgs_perception.detector import Detector
+from cgs_perception.errors import BackendError, InputError
+from cgs_perception.media.ignore_mask import read_ignore_mask
+from cgs_perception.media.images import IMAGE_SUFFIXES
+from cgs_perception.media.outputs import Outputs, Result
+from cgs_perception.media.overlap import read_ahead
+from cgs_perception.media.sources import find_sources, read_sources
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="images, folders, videos or bags")
+    parser.add_argument("--output", type=Path, metavar="F.jsonl", help="one line a frame (default: standard output)")
+    parser.add_argument("--draw", type=Path, metavar="PATH", help="a folder for pictures, or an .mp4, .mkv or .mov")
+    parser.add_argument("--topic", help="the image topic, for a bag with several")
+    parser.add_argument("--min-score", type=share, metavar="S", help="replaces every threshold; 0 for curves and mAP")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier output")
+    add_detector_options(parser)
+    add_decision_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    failures = Failures("detect")
+    sources = find_sources(args.inputs, failures)
+    if not sources:
+        return 1
+    outputs = Outputs(args.output, args.draw, sources, overwrite=args.overwrite)
+    ignore = read_ignore_mask(args.ignore_mask) if args.ignore_mask else None
+    total = len(sources) if all(path.suffix.lower() in IMAGE_SUFFIXES for path in sources) else None
+    counts: Counter[str] = Counter()
+
+    def results(detector: Detector) -> Iterator[Result]:
+        frames = read_ahead(read_sources(sources, topic=args.topic, on_error=failures))
+        for frame in tqdm(frames, total=total, unit="frame", leave=False, disable=None):
+            try:
+                detections = detector.detect(frame.rgb, min_score=args.min_score, ignore=ignore)
+            except (InputError, BackendError) as error:
+                failures(type(error)(f"{frame.source} frame {frame.index}: {error}"))
+                continue
+            counts.update(["frames", *detections.kinds.tolist()])
+            yield frame, detections
+
+    with closing(Detector.load(args.model, args.backend, settings=Settings(args.method))) as detector:
+        backend, start = detector.backend.name, time.perf_counter()
+        outputs.write(results(detector))
+        rate = counts["frames"] / (time.perf_counter() - start)
+    boxes = ", ".join(f"{counts[kind]} {kind}" for kind in (KNOWN, TAUGHT, UNKNOWN))
+    print(f"frames: {counts['frames']}, at {rate:.1f} a second on {backend}; boxes: {boxes}", file=sys.stderr)
+    return failures.exit_status()

@@ -1,0 +1,60 @@
+"""The JSON lines that `cgs detect` writes: one for each frame that was looked at."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, cast
+
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from cgs_perception.detections import Detections
+from cgs_perception.errors import InputError
+from cgs_perception.media.coco_file import first_fault
+from cgs_perception.media.frames import SourceFrame
+
+
+class _Record(TypedDict):
+    kind: Literal["known", "taught", "unknown"]
+    label: str
+    score: FiniteFloat
+    box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+
+
+class _Line(TypedDict):
+    source: str
+    width: int
+    height: int
+    detections: list[_Record]
+
+
+class DetectionLine(NamedTuple):
+    source: str
+    width: int
+    height: int
+    detections: Detections
+
+
+def format_line(frame: SourceFrame, detections: Detections) -> str:
+    height, width = frame.rgb.shape[:2]
+    line: dict[str, object] = {"source": str(frame.source), "frame": frame.index, "width": width, "height": height}
+    line |= {key: value for key, value in (("topic", frame.topic), ("stamp_ns", frame.stamp_ns)) if value is not None}
+    return json.dumps(line | {"detections": detections.to_records()}, allow_nan=False) + "\n"
+
+
+def read_lines(path: Path) -> Iterator[DetectionLine]:
+    """Each line, with its boxes best first."""
+    adapter = TypeAdapter(_Line)
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, text in enumerate(file, 1):
+                if not text.strip():
+                    continue
+                try:
+                    line = adapter.validate_json(text)
+                except ValidationError as error:
+                    raise InputError(f"{path} line {number} is not from `cgs detect`: {first_fault(error)}") from None
+                records = cast("list[dict[str, Any]]", sorted(line["detections"], key=lambda each: -each["score"]))
+                yield DetectionLine(line["source"], line["width"], line["height"], Detections.from_records(records))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
