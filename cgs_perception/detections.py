@@ -40,6 +40,10 @@ class Detections:
     """(N,) passes the detector's own thresholds. False only for boxes that a `min_score` let through."""
     embeddings: Floats
     """(N, E) in the bundle's prototype space; E is 0 for boxes read from records."""
+    nearest: NDArray[np.str_]
+    """(N,) the class of the nearest prototype: what an unknown looks most like."""
+    distances: Floats
+    """(N,) the squared distance to that prototype."""
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -64,4 +68,6 @@ class Detections:
             kinds=np.array([record["kind"] for record in records], np.str_),
             confident=np.ones(len(records), bool),
             embeddings=np.empty((len(records), 0), np.float32),
+            nearest=np.full(len(records), ""),
+            distances=np.full(len(records), np.inf, np.float32),
         )

@@ -1,0 +1,144 @@
+"""Everything that is fitted for one checkpoint, as a folder: a JSON manifest and two safetensors files."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from safetensors import numpy as safetensors
+
+from cgs_perception.errors import BundleError
+from cgs_perception.network_spec import NetworkSpec
+from cgs_perception.storage import atomically
+from cgs_perception.weights import Weights, sha256_of
+
+FORMAT_VERSION = 1
+DEFAULT_BUNDLE = Path(__file__).parent / "bundles" / "default"
+
+_MANIFEST, _HEAD, _DECISION = "manifest.json", "head.safetensors", "decision.safetensors"
+
+Arrays = dict[str, NDArray[Any]]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Thresholds(_Record):
+    """The least score at which a box of each kind is published."""
+
+    known: Share
+    unknown: Share
+
+
+class Rejection(_Record):
+    """A known box under `doubtful_below` that is over `distance` from every prototype may become an unknown."""
+
+    distance: float
+    doubtful_below: Share
+
+
+class TrainingSet(_Record):
+    name: str
+    images: int
+    masks: int
+
+
+class Manifest(_Record):
+    format_version: int = FORMAT_VERSION
+    detector: Weights
+    context: Weights | None
+    input_size: tuple[Annotated[int, Field(ge=32, le=4096)], Annotated[int, Field(ge=32, le=4096)]]
+    labels: tuple[str | None, ...]
+    """The class of each of the checkpoint's score columns; None for a gap in its ids."""
+    multi_label: bool
+    """The checkpoint scores each class by itself, so one query can stand for several."""
+    protected: tuple[str, ...]
+    prototype_classes: tuple[str, ...]
+    thresholds: dict[str, Thresholds]
+    """For each method that the bundle holds."""
+    rejection: Rejection
+    training_data: tuple[TrainingSet, ...]
+    terms: str
+    """What the training data allows. Bundles made from this one inherit it."""
+    fit: dict[str, Any] = {}
+    """How the stages were fitted, and what they measured on held-out images. For people; nothing reads it."""
+    sha256: dict[str, str] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    path: Path
+    manifest: Manifest
+    arrays: Arrays
+
+    @classmethod
+    def load(cls, path: Path | str | None = None) -> Bundle:
+        """Open a bundle folder, by default the shipped one. Nothing in it is run."""
+        folder = Path(path).expanduser() if path else DEFAULT_BUNDLE
+        manifest = _read_manifest(folder)
+        for name in (_HEAD, _DECISION):
+            if not (folder / name).is_file() or sha256_of(folder / name) != manifest.sha256.get(name):
+                raise BundleError(f"{folder} is damaged: {name} is missing or is not the file that was written")
+        return cls(folder, manifest, safetensors.load((folder / _DECISION).read_bytes()))
+
+    @classmethod
+    def write(cls, path: Path, manifest: Manifest, head: bytes, arrays: Arrays) -> Bundle:
+        """Write a new bundle, whole or not at all."""
+        with atomically(path) as folder:
+            folder.mkdir()
+            (folder / _HEAD).write_bytes(head)
+            (folder / _DECISION).write_bytes(safetensors.save({name: a.copy("C") for name, a in arrays.items()}))
+            hashes = {name: sha256_of(folder / name) for name in (_HEAD, _DECISION)}
+            text = manifest.model_copy(update={"sha256": hashes}).model_dump_json(indent=1)
+            (folder / _MANIFEST).write_text(text + "\n", "utf-8")
+        return cls.load(path)
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path / name for name in (_MANIFEST, _HEAD, _DECISION)]
+
+    @property
+    def network(self) -> NetworkSpec:
+        manifest = self.manifest
+        return NetworkSpec(manifest.detector, manifest.context, self.path / _HEAD, manifest.input_size)
+
+    def group(self, prefix: str) -> Arrays:
+        """The arrays named `prefix/…`, by the rest of their names."""
+        start = f"{prefix}/"
+        return {name.removeprefix(start): array for name, array in self.arrays.items() if name.startswith(start)}
+
+    def fetch_weights(self) -> None:
+        """Download the pretrained weights if they are not here, and check them."""
+        for weights in filter(None, (self.manifest.detector, self.manifest.context)):
+            weights.folder(self.path)
+
+
+def grouped(prefix: str, arrays: Arrays) -> Arrays:
+    """The inverse of `Bundle.group`."""
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    file = folder / _MANIFEST
+    if not file.is_file():
+        raise BundleError(f"{folder} is not a bundle: it has no {_MANIFEST} (`cgs calibrate` makes one)")
+    try:
+        content = json.loads(file.read_bytes())
+    except ValueError as error:
+        raise BundleError(f"{file} is damaged: {error}") from error
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise BundleError(f"{file} is not the manifest of a cgs_perception bundle")
+    if version != FORMAT_VERSION:
+        raise BundleError(f"{folder} is of format {version}, but this release reads {FORMAT_VERSION}: upgrade it")
+    try:
+        return Manifest.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BundleError(f"{file} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error

@@ -1,0 +1,120 @@
+"""Which candidates are published, and as what."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cgs_perception.boxes import areas
+from cgs_perception.bundle import Bundle, Thresholds
+from cgs_perception.candidates import Candidates
+from cgs_perception.decision.duplicates import distinct, repeats
+from cgs_perception.decision.estimators import estimator_from
+from cgs_perception.decision.ignore import IgnoreMask
+from cgs_perception.decision.objectness import FEATURES
+from cgs_perception.decision.prototypes import PrototypeSpace
+from cgs_perception.decision.settings import Settings
+from cgs_perception.detections import KNOWN, UNKNOWN, Detections, Flags, Floats, Indices
+from cgs_perception.errors import InputError
+
+MOST_BOXES = 100
+"""Boxes that only a `min_score` lets through are cut to keep a frame within this many. Confident ones never are."""
+
+
+class Decision:
+    def __init__(self, bundle: Bundle) -> None:
+        self._manifest = manifest = bundle.manifest
+        self._estimators = {m: estimator_from(arrays) for m in FEATURES if (arrays := bundle.group(f"objectness/{m}"))}
+        self._space = PrototypeSpace(bundle.group("prototypes"))
+        self._prototype_classes = np.array(manifest.prototype_classes)
+        self._columns = np.flatnonzero([label is not None for label in manifest.labels])
+        self.classes = tuple(label for label in manifest.labels if label is not None)
+        self._labels = np.array([*self.classes, UNKNOWN])
+        self._protected = np.isin(self._labels, manifest.protected)
+        self._rejectable = np.isin(self._labels, manifest.prototype_classes) & ~self._protected
+
+    def thresholds(self, settings: Settings) -> Thresholds:
+        if settings.method not in self._manifest.thresholds:
+            raise InputError(f"this bundle has no {settings.method}: its training data had no object to fit it on")
+        own = self._manifest.thresholds[settings.method]
+        return Thresholds(
+            known=own.known if settings.known_threshold is None else settings.known_threshold,
+            unknown=own.unknown if settings.unknown_threshold is None else settings.unknown_threshold,
+        )
+
+    def objectness(self, candidates: Candidates, method: str) -> Floats:
+        """For all N candidates by `fused`, for the Q queries by NAN-SPOT, and for none by `closed-set`."""
+        if method == "closed-set":
+            return np.empty(0, np.float32)
+        return self._estimators[method].predict(FEATURES[method](candidates))
+
+    def __call__(
+        self,
+        candidates: Candidates,
+        shape: tuple[int, int],
+        settings: Settings,
+        min_score: float | None = None,
+        ignore: IgnoreMask | None = None,
+    ) -> Detections:
+        """Kinds follow the thresholds alone, so a `min_score` adds or removes boxes but changes none."""
+        thresholds = self.thresholds(settings)
+        least_known, least_unknown = (
+            t if min_score is None else min_score for t in (thresholds.known, thresholds.unknown)
+        )
+        boxes = candidates.boxes_xyxy.clip(0, 1)
+        real, hidden, exempt = areas(boxes) * shape[0] * shape[1] >= 1, np.zeros(len(boxes), bool), self._protected
+        if ignore:
+            ignore.check_classes(self.classes)
+            hidden, exempt = ignore.hides(boxes, shape), exempt & ~np.isin(self._labels, list(ignore.drops))
+
+        rows, classes, scores, confident = self._named(candidates, thresholds.known, least_known)
+        seen = real[rows] & (exempt[classes] | ~hidden[rows])
+        rows, classes, scores, confident = rows[seen], classes[seen], scores[seen], confident[seen]
+
+        objectness = self.objectness(candidates, settings.method)
+        embeddings = self._space.embed(candidates.features)
+        nearest, distances = self._space.nearest(embeddings)
+        if settings.method == "fused":
+            limits = self._manifest.rejection
+            doubtful = confident & self._rejectable[classes] & (scores < limits.doubtful_below)
+            rejected = doubtful & (distances[rows] > limits.distance) & (objectness[rows] >= thresholds.unknown)
+            if rejected.any():  # As an unknown, one that repeats another box would have to go; so it keeps its name.
+                rejected &= repeats(boxes[rows], boxes[rows[confident]]).sum(1) == 1
+                classes[rejected], scores[rejected] = len(self.classes), objectness[rows[rejected]]
+
+        eligible = np.flatnonzero(objectness >= min(least_unknown, thresholds.unknown))
+        eligible = eligible[real[eligible] & ~hidden[eligible]]
+        eligible = eligible[~repeats(boxes[eligible], boxes[rows[confident]]).any(1)]
+        eligible = eligible[np.argsort(-objectness[eligible], kind="stable")]
+        unknown = eligible[distinct(boxes[eligible], objectness[eligible] >= thresholds.unknown)]
+
+        rows = np.concatenate([rows, unknown])
+        classes = np.concatenate([classes, np.full(len(unknown), len(self.classes))])
+        scores = np.concatenate([scores, objectness[unknown]])
+        confident = np.concatenate([confident, objectness[unknown] >= thresholds.unknown])
+        found = Detections(
+            boxes_xyxy=boxes[rows] * np.array(shape[::-1] * 2, np.float32),
+            scores=scores,
+            labels=self._labels[classes],
+            kinds=np.where(classes == len(self.classes), UNKNOWN, KNOWN),
+            confident=confident,
+            embeddings=embeddings[rows],
+            nearest=self._prototype_classes[nearest[rows]],
+            distances=distances[rows],
+        )
+        return _best_first(found[scores >= (min_score or 0)])
+
+    def _named(self, candidates: Candidates, threshold: float, least: float) -> tuple[Indices, Indices, Floats, Flags]:
+        """The query, class, score and confidence of each known box."""
+        scores = candidates.class_scores[:, self._columns]
+        best = np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+        wanted = best & (scores >= min(least, threshold))
+        if self._manifest.multi_label and least < threshold:  # Runners-up count towards mAP, as in the library.
+            floor = np.sort(scores, None)[-min(MOST_BOXES, scores.size)]
+            wanted |= scores >= max(least, floor)
+        rows, classes = np.nonzero(wanted)
+        return rows, classes, scores[wanted], best[wanted] & (scores[wanted] >= threshold)
+
+
+def _best_first(found: Detections) -> Detections:
+    found = found[np.argsort(-found.scores, kind="stable")]
+    return found[found.confident | (np.cumsum(~found.confident) <= MOST_BOXES - found.confident.sum())]

@@ -1,0 +1,63 @@
+"""What each objectness estimator sees of a frame's candidates."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cgs_perception.boxes import areas, overlaps
+from cgs_perception.candidates import Candidates
+from cgs_perception.detections import Floats
+
+NAN_SPOT_FEATURES = ("nan", "confidence", "box_size", "centre_distance", "edge_distance")
+
+_LEAST_SIDE = 1e-3
+
+
+def nan_spot_features(candidates: Candidates) -> Floats:
+    """(Q, 5): the arguments of NAN-SPOT's equation 4, with lengths as shares of the frame."""
+    queries = len(candidates.class_scores)
+    boxes = candidates.boxes_xyxy[:queries].clip(0, 1)
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    columns = (
+        candidates.nan[:queries],
+        candidates.class_scores.max(1),
+        areas(boxes),
+        np.minimum(centres, 1 - centres).min(1),
+        np.minimum(boxes, 1 - boxes).min(1),
+    )
+    return np.stack(columns, 1)
+
+
+def fused_features(candidates: Candidates) -> Floats:
+    """(N, D) for queries and head boxes alike: each box, the head's view of it, and its best match of the other kind."""
+    queries = len(candidates.class_scores)
+    boxes = candidates.boxes_xyxy.clip(0, 1)
+    from_head = np.arange(len(boxes)) >= queries
+    confidence = np.pad(candidates.class_scores.max(1), (0, len(boxes) - queries))
+    heat = candidates.head_scores[:, 0]
+    iou, _ = overlaps(boxes[:queries], boxes[queries:])
+    partner = np.concatenate([queries + (iou * np.sqrt(heat[queries:])).argmax(1), iou.argmax(0)])
+    agreement = np.concatenate([iou[np.arange(queries), partner[:queries] - queries], iou.max(0)])
+    sides = np.log((boxes[:, 2:] - boxes[:, :2]).clip(_LEAST_SIDE))
+    nan = candidates.nan
+    columns = (
+        from_head,
+        # The two kinds of hidden vector have their own scales, so each NAN has its own column.
+        np.where(from_head, agreement * nan[partner], nan),
+        np.where(from_head, nan, agreement * nan[partner]),
+        np.where(from_head, agreement * confidence[partner], confidence),
+        agreement,
+        agreement * heat[partner],
+        sides.sum(1),
+        sides[:, 0] - sides[:, 1],
+        np.minimum(boxes, 1 - boxes).min(1).clip(0, 0.02),
+    )
+    return np.column_stack([*columns, np.sqrt(candidates.head_scores)]).astype(np.float32)
+
+
+FEATURES: dict[str, Callable[[Candidates], Floats]] = {
+    "fused": fused_features,
+    "nan-spot": nan_spot_features,
+    "nan-spot-mlp": nan_spot_features,
+    "nan-spot-without-nan": lambda candidates: nan_spot_features(candidates)[:, 1:],
+}

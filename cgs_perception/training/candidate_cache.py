@@ -1,0 +1,30 @@
+"""The network's pass over an image, kept on disk by content, so that no feature is computed twice."""
+
+import hashlib
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from cgs_perception.candidates import Candidates
+from cgs_perception.detections import Frame
+from cgs_perception.detector import Detector
+from cgs_perception.storage import atomically, cache_folder
+
+
+class CandidateCache:
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        self._folder = cache_folder(f"candidates/{detector.bundle.network.key}-{detector.backend.name}")
+
+    def candidates(self, rgb: Frame) -> Candidates:
+        digest = hashlib.sha256(np.ascontiguousarray(rgb).data)
+        digest.update(repr(rgb.shape).encode())
+        file = self._folder / f"{digest.hexdigest()[:32]}.safetensors"
+        try:
+            return Candidates(**load(file.read_bytes()))
+        except (FileNotFoundError, SafetensorError):
+            found = self._detector.candidates(rgb)
+        with atomically(file, overwrite=True) as scratch:
+            scratch.write_bytes(save({name: np.ascontiguousarray(a) for name, a in found._asdict().items()}))
+        return found

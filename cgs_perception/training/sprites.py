@@ -1,0 +1,133 @@
+"""Things to paste on the road, as RGBA: cut out of the training images, or drawn and shaded here."""
+
+from collections.abc import Callable, Iterator
+
+import cv2
+import numpy as np
+
+from cgs_perception.detections import Floats, Frame
+from cgs_perception.media.weather import smooth_noise, to_frame
+from cgs_perception.training.scenes import Scene
+from cgs_perception.training.segmentation_sets import regions
+from cgs_perception.training.surfaces import OBSTACLE, surface_of
+
+_SIDE = 160
+_LARGEST_CUT_OUT = 256
+
+
+def cut_outs(scene: Scene) -> Iterator[Frame]:
+    """Loose things that the mask shows whole."""
+    if not scene.mask_names:
+        return
+    rgb = scene.sample.read()
+    loose = {key for key, name in scene.mask_names.items() if surface_of(name) == OBSTACLE or name == "plant"}
+    for _, (x0, y0, x1, y1), shape in regions(scene.mask(), loose):
+        whole = min(x0, y0, rgb.shape[1] - x1, rgb.shape[0] - y1) > 2
+        short, long = sorted(shape.shape)
+        if whole and short >= 14 and long <= 4 * short and shape.sum() >= 300 and shape.mean() > 0.4:
+            sprite = np.dstack([rgb[y0:y1, x0:x1], 255 * shape])
+            shrink = min(1, _LARGEST_CUT_OUT / long)
+            yield np.asarray(cv2.resize(sprite, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _fill(shade: Floats, corners: Floats, value: float) -> None:
+    cv2.fillPoly(shade, [(corners * _SIDE).astype(np.int32)], (value,))
+
+
+def _crate(shade: Floats, rng: np.random.Generator) -> None:
+    """Two sides and a lid; as often a plank or a pallet as a cube."""
+    top, edge, lid = rng.uniform(0.3, 0.85), rng.uniform(0.15, 0.98), rng.uniform(0.03, 0.25)
+    left, right = lid * edge, lid * (1 - edge)
+    _fill(shade, np.array([(0, 1 - left), (edge, 1), (edge, top), (0, top - left)]), rng.uniform(0.4, 1))
+    _fill(shade, np.array([(edge, 1), (1, 1 - right), (1, top - right), (edge, top)]), rng.uniform(0.3, 0.9))
+    corners = np.array([(0, top - left), (edge, top), (1, top - right), (1 - edge, top - lid)])
+    _fill(shade, corners, rng.choice([0.3, 1.1, 1.2, 1.4]))
+    if rng.random() < 0.4:
+        slats = np.sin(np.arange(_SIDE) / rng.uniform(2, 8)) > rng.uniform(0, 0.7)
+        shade[np.s_[slats, :] if rng.random() < 0.5 else np.s_[:, slats]] *= rng.uniform(0.2, 0.6)
+
+
+def _lump(shade: Floats, rng: np.random.Generator) -> None:
+    """A rock or a sack: facets around a high point, lit from above."""
+    count = int(rng.integers(6, 13))
+    angles = (np.arange(count) + rng.uniform(-0.4, 0.4, count)) * 2 * np.pi / count
+    rim = 0.5 + np.stack([np.cos(angles), np.sin(angles)], 1) * rng.uniform(0.33, 0.5, (count, 1))
+    rim[:, 1] = rim[:, 1].clip(0, rng.uniform(0.65, 0.9))
+    peak, sun = rng.uniform(0.3, 0.6, 2), rng.uniform(-2.8, -0.35)
+    for index in range(count):
+        light = 0.75 + 0.4 * np.cos(angles[index] - sun) + rng.uniform(-0.12, 0.12)
+        _fill(shade, np.array([peak, rim[index - 1], rim[index]]), light)
+    shade[:] = np.where(shade > 0, cv2.GaussianBlur(shade, (0, 0), rng.uniform(1, 8)), 0)
+    shade *= (1 + 0.15 * smooth_noise(shade.shape, (12, 16), rng)).clip(0.3)
+
+
+def _post(shade: Floats, rng: np.random.Generator) -> None:
+    """A drum, a bollard or anything tapered, sometimes banded."""
+    foot = rng.uniform(0.12, 0.36)
+    head = foot * rng.choice([1, rng.uniform(0.1, 0.9)])
+    _fill(shade, np.array([(0.5 - foot, 0.95), (0.5 + foot, 0.95), (0.5 + head, 0.05), (0.5 - head, 0.05)]), 1)
+    cv2.ellipse(
+        shade, (_SIDE // 2, int(0.94 * _SIDE)), (int(foot * _SIDE * rng.uniform(1, 1.3)), 7), 0, 0, 360, (0.7,), -1
+    )
+    shade *= 0.75 + 0.35 * np.cos((np.linspace(-0.5, 0.5, _SIDE) / foot + rng.uniform(-0.7, 0.7)) * 1.5)
+    if rng.random() < 0.6:
+        shade[np.sin(np.arange(_SIDE) / rng.uniform(7, 18) + rng.uniform(0, 6)) > 0.3] *= rng.choice([0.3, 4])
+
+
+def _tyre(shade: Floats, rng: np.random.Generator) -> None:
+    depth, thickness = int(rng.uniform(0.06, 0.25) * _SIDE), int(rng.uniform(0.12, 0.3) * _SIDE)
+    middle = _SIDE // 2
+    for drop in range(thickness, -1, -2):
+        cv2.ellipse(
+            shade, (middle, middle - 20 + drop), (middle - 2, depth), 0, 0, 360, (0.3 if drop > 1 else 0.55,), -1
+        )
+    cv2.ellipse(shade, (middle, middle - 20), (middle * 3 // 5, depth // 2), 0, 0, 360, (rng.choice([0.1, 1.2]),), -1)
+
+
+def _bars(shade: Floats, rng: np.random.Generator) -> None:
+    """A branch, a trestle or a tangle of pipes."""
+    for _ in range(rng.integers(2, 6)):
+        start = rng.uniform(0.08, 0.92, 2)
+        end = (1 - start + rng.uniform(-0.2, 0.2, 2)).clip(0.08, 0.92)
+        line = (np.stack([start, end]) * _SIDE).astype(np.int32)
+        cv2.polylines(shade, [line], False, (rng.uniform(0.4, 1.2),), int(rng.integers(12, 26)))
+
+
+_SOLIDS: tuple[Callable[[Floats, np.random.Generator], None], ...] = (
+    _crate,
+    _crate,
+    _crate,
+    _lump,
+    _post,
+    _post,
+    _tyre,
+    _bars,
+)
+
+
+def solid(texture: Frame, rng: np.random.Generator) -> Frame:
+    """A random shape, painted one colour or with a piece of `texture`."""
+    paint = rng.uniform(20, 230) + rng.uniform(-1, 1, 3) * rng.choice([8, 40, 130])
+    return _shaded(_SOLIDS[rng.integers(len(_SOLIDS))], paint.clip(12, 255), texture, rng.choice([0.1, 0.3, 0.9]), rng)
+
+
+def rock(texture: Frame, rng: np.random.Generator) -> Frame:
+    paint = rng.uniform(70, 200) * (1 + rng.uniform(0, 0.18) * np.array([1, 0, -1]))
+    return _shaded(_lump, paint, texture, 0.15, rng)
+
+
+def _shaded(
+    shape: Callable[[Floats, np.random.Generator], None],
+    paint: Floats,
+    texture: Frame,
+    textured: float,
+    rng: np.random.Generator,
+) -> Frame:
+    shade = np.zeros((_SIDE, _SIDE), np.float32)
+    shape(shade, rng)
+    side = max(1, int(min(texture.shape[:2]) * rng.uniform(0.1, 0.6)))
+    y, x = (rng.integers(size - side + 1) for size in texture.shape[:2])
+    piece = cv2.resize(texture[y : y + side, x : x + side], (_SIDE, _SIDE))
+    sprite = np.dstack([(piece * textured + paint * (1 - textured)) * shade[..., None], 255 * (shade > 0)])
+    x, y, width, height = cv2.boundingRect((shade > 0).astype(np.uint8))
+    return to_frame(sprite[y : y + height, x : x + width])
