@@ -1,5 +1,6 @@
 """Tiny seeded checkpoints with the real architectures, for tests that need no real weights."""
 
+import re
 from pathlib import Path
 
 import torch
@@ -15,6 +16,12 @@ QUERIES = 20
 INPUT_SIZE = (160, 256)
 RESNET_WIDTHS = (16, 32, 48, 64)
 CONTEXT_WIDTH = 32
+GAINS = {
+    "pyramid.cells": 0.5,
+    r"bbox_embed.*layers\.2": 0.4,
+    r"encoder_attn\.[qk]_proj": 1.5,
+    r"^model.encoder.*o_proj": 0.3,
+}
 
 
 def small_detector(folder, variant="plain"):
@@ -78,12 +85,14 @@ def randomise(model):
         elif "sampling_offsets.bias" in name:
             weight.copy_(1.5 * noise)
         elif weight.ndim > 1:
-            gain = 0.3 if name.startswith("pyramid.cells") else 1.0
+            gain = next((gain for part, gain in GAINS.items() if re.search(part, name)), 1.0)
             weight.copy_(gain * noise / weight[0].numel() ** 0.5)
         elif "class_embed" in name:
             weight.fill_(-1.0)
         elif "bbox" in name and len(weight) == 4:
-            weight.copy_(torch.tensor([0.0, 0.0, -0.7, -0.7]))
+            weight.copy_(
+                torch.tensor([0.0, 0.0, 1.0, 1.0]) * (0.6 if getattr(model.config, "two_stage", False) else -0.7)
+            )
         elif name.endswith("bias") and not name.startswith("pyramid.cells"):
             weight.copy_(0.02 * noise)
     for name, buffer in sorted(model.named_buffers()):

@@ -4,10 +4,10 @@ import copy
 from itertools import pairwise
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from cgs_perception.errors import BundleError
+from cgs_perception.model.constants import constant
 
 MEAN = (0.485, 0.456, 0.406)
 DEVIATION = (0.229, 0.224, 0.225)
@@ -16,14 +16,14 @@ _BATCH_NORM_EPSILON = 1e-5
 
 def normalise(rgb: Tensor) -> Tensor:
     """(B, H, W, 3) values from 0 to 255 to (B, 3, H, W) FP32 in ImageNet's units."""
-    mean, deviation = (torch.tensor(values, device=rgb.device) * 255 for values in (MEAN, DEVIATION))
+    mean, deviation = (constant(values, rgb.device) * 255 for values in (MEAN, DEVIATION))
     return ((rgb.float() - mean) / deviation).permute(0, 3, 1, 2)
 
 
 def resnet_stages(detector: Any) -> nn.ModuleList:
     """Copies of the modules that give C2, C3, C4 and C5 in turn, with batch norm folded into the convolutions."""
     resnet = copy.deepcopy(detector.model.backbone.model)
-    _fold_batch_norm(resnet)
+    fold_batch_norm(resnet)
     if hasattr(resnet, "layer4"):  # timm's
         *stem, second, third, fourth = resnet.children()
     elif hasattr(resnet, "embedder"):  # transformers' own
@@ -33,7 +33,7 @@ def resnet_stages(detector: Any) -> nn.ModuleList:
     return nn.ModuleList([nn.Sequential(*stem), second, third, fourth])
 
 
-def _fold_batch_norm(root: Any) -> None:
+def fold_batch_norm(root: Any) -> None:
     for parent in list(root.modules()):
         for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
             if isinstance(conv, nn.Conv2d) and hasattr(norm, "running_var"):

@@ -20,13 +20,21 @@ def load_context(folder: Path) -> Any:
     return _load(folder, _CONTEXTS)
 
 
-def _load(folder: Path, supported: dict[str, str]) -> Any:
+def detector_config(folder: Path) -> Any:
+    return _model_class(folder, _DETECTORS).config_class.from_pretrained(folder)
+
+
+def _model_class(folder: Path, supported: dict[str, str]) -> Any:
     family = json.loads((folder / "config.json").read_bytes()).get("model_type")
     if family not in supported:
         raise BundleError(f"{folder} holds a {family!r} model, but only {' or '.join(supported)} fits here")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    model, report = getattr(transformers, supported[family]).from_pretrained(
+    return getattr(transformers, supported[family])
+
+
+def _load(folder: Path, supported: dict[str, str]) -> Any:
+    model, report = _model_class(folder, supported).from_pretrained(
         folder, use_safetensors=True, dtype="float32", output_loading_info=True
     )
     if report["missing_keys"]:

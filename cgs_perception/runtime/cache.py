@@ -1,0 +1,89 @@
+"""Graphs, engines and self-check results, each made once and named after all that it depends on."""
+
+import hashlib
+import logging
+import shutil
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+
+from filelock import FileLock
+
+from cgs_perception.network_spec import NetworkSpec
+from cgs_perception.storage import atomically, cache_folder
+from cgs_perception.weights import sha256_of
+
+FOLDER = "engines"
+"""Its name in the user's cache and in a deployment folder."""
+
+DEFINITIONS = (
+    "model/attention.py",
+    "model/backbone.py",
+    "model/constants.py",
+    "model/context.py",
+    "model/deformable_attention.py",
+    "model/negative_aware_norm.py",
+    "model/network.py",
+    "model/obstacle_head.py",
+    "model/precision.py",
+    "model/proposals.py",
+    "model/query_detector.py",
+    "runtime/export.py",
+    "runtime/painting.py",
+    "candidates.py",
+)
+"""The source that ends up in a graph. An upgrade that changes any of it rebuilds every engine."""
+
+_log = logging.getLogger(__name__)
+
+
+class EngineCache:
+    """One network's files. A file counts only while it matches the checksum beside it."""
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        self.spec = spec
+        self.used: dict[Path, str] = {}
+        """The files handed out so far, with their checksums."""
+        configs = [weights.folder(spec.home) / "config.json" for weights in (spec.detector, spec.context) if weights]
+        sources = [Path(str(files("cgs_perception"))) / name for name in DEFINITIONS]
+        self._network = spec.key, sha256_of(*configs, *sources)
+
+    def file(self, name: str, facts: object, write: Callable[[Path], object]) -> Path:
+        """The file that `write` makes for this network and these facts, whose `repr` must be stable."""
+        key = hashlib.sha256(repr((self._network, facts)).encode()).hexdigest()[:24]
+        deployed = self.spec.home / FOLDER / f"{key}-{name}"
+        if self._accept(deployed):
+            return deployed
+        path = cache_folder(FOLDER) / deployed.name
+        if self._accept(path):
+            return path
+        with FileLock(f"{path}.lock"):
+            if not self._accept(path):  # Another process may have made it while this one waited.
+                _log.info("%s %s, once", "Replacing a damaged" if path.exists() else "Making", name)
+                with atomically(path, overwrite=True) as scratch:
+                    write(scratch)
+                checksum = sha256_of(path)
+                with atomically(_checksum_file(path), overwrite=True) as scratch:
+                    scratch.write_text(checksum)
+                self.used[path] = checksum
+        return path
+
+    def deploy(self, home: Path) -> None:
+        """Copy the files handed out so far to where a bundle in `home` finds them."""
+        (home / FOLDER).mkdir(exist_ok=True)
+        for path in self.used:
+            for file in (path, _checksum_file(path)):
+                shutil.copyfile(file, home / FOLDER / file.name)
+
+    def _accept(self, path: Path) -> bool:
+        if not (path.is_file() and _checksum_file(path).is_file()):
+            return False
+        checksum = sha256_of(path)
+        whole = _checksum_file(path).read_bytes() == checksum.encode()
+        if whole:
+            self.used[path] = checksum
+        return whole
+
+
+def _checksum_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.sha256")

@@ -1,0 +1,71 @@
+"""The `cpu` back end: two ONNX graphs that take any size, the first in bf16 where the processor has it."""
+
+import logging
+from functools import partial
+from os import environ
+from pathlib import Path
+
+import numpy as np
+
+from cgs_perception.candidates import Candidates
+from cgs_perception.detections import Frame
+from cgs_perception.errors import BackendError
+from cgs_perception.network_spec import resized_shape
+from cgs_perception.runtime.backend import failing_as_backend, finite_candidates
+from cgs_perception.runtime.cache import EngineCache
+from cgs_perception.runtime.cpu_runtimes import CpuRuntime, Graph, native_runtime
+from cgs_perception.runtime.resizing import Resizer
+from cgs_perception.runtime.self_check import self_check
+
+_log = logging.getLogger(__name__)
+
+
+class CpuBackend:
+    name = "cpu"
+
+    def __init__(self, cache: EngineCache, runtime: CpuRuntime | None = None) -> None:
+        runtime = runtime or native_runtime()
+        precisions = _precisions(runtime)
+        self._input_size, self._resize = cache.spec.input_size, Resizer()
+        files = [
+            cache.file(f"{part}.onnx", "fp32", partial(_export, cache, part)) for part in ("features", "candidates")
+        ]
+        candidates = runtime.compile(files[1], "fp32")
+        frame = resized_shape(1080, 1920, self._input_size)
+        for precision in precisions:
+            self.description = f"{runtime.description}, {precision.upper()} backbones"
+            self._graphs: tuple[Graph, Graph] | None = runtime.compile(files[0], precision), candidates
+            try:
+                self_check(cache, self.run, (self.description, [cache.used[f] for f in files]), frame, padded=False)
+                break
+            except BackendError as error:
+                if precision == precisions[-1]:
+                    raise
+                _log.warning("%s is not used: %s", precision, error)
+
+    def run(self, rgb: Frame) -> Candidates:
+        if self._graphs is None:
+            raise BackendError("the cpu back end is closed")
+        features, candidates = self._graphs
+        valid = resized_shape(rgb.shape[0], rgb.shape[1], self._input_size)
+        with failing_as_backend("the cpu back end"):
+            inputs = [self._resize(rgb, valid), np.array(valid, np.float32)]
+            return finite_candidates(candidates([*inputs, *features(inputs)]), self.name)
+
+    def close(self) -> None:
+        self._graphs = None
+
+
+def _precisions(runtime: CpuRuntime) -> tuple[str, ...]:
+    chosen = environ.get("CGS_CPU_PRECISION", "").lower()
+    if chosen and chosen not in runtime.precisions:
+        raise BackendError(
+            f"CGS_CPU_PRECISION is {chosen!r}, but this processor has {' and '.join(runtime.precisions)}"
+        )
+    return (chosen,) if chosen else runtime.precisions
+
+
+def _export(cache: EngineCache, part: str, file: Path) -> None:
+    from cgs_perception.runtime.export import export_candidates, export_features
+
+    {"features": export_features, "candidates": export_candidates}[part](cache.spec, file)

@@ -1,0 +1,76 @@
+"""How far a back end's candidates lie from the FP32 model's, in the rows that could become detections."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cgs_perception.candidates import Candidates
+from cgs_perception.detections import Floats
+
+_MOST_ROWS, _FEWEST_ROWS = 16, 4
+_SMALLEST_SIDE = 0.02
+"""A box's error is a share of its side, or of this share of the frame if that is more."""
+_QUANTILE = 0.75
+"""Rounding may swap a peak or a two-stage proposal for its neighbour, so the worst quarter of the rows is let off."""
+_TINY = 1e-6
+
+
+class Deviation(NamedTuple):
+    boxes: float
+    """The furthest that an edge moved, as a share of the box's side."""
+    scores: float
+    """The largest change in a class score, or in a head box's heat."""
+    nan: float
+    """Relative. It jumps when one neuron crosses zero."""
+    head_scores: float
+    features: float
+    """The length of the change, as a share of the vector's."""
+
+
+LIMITS = Deviation(boxes=0.04, scores=0.04, nan=0.1, head_scores=0.06, features=0.1)
+
+
+def deviations(expected: Candidates, found: Candidates) -> dict[str, Deviation]:
+    """For the queries and for the head's boxes. Rows are paired by likeness, since a top-k has no fixed order."""
+    queries = len(expected.class_scores)
+    return {
+        "queries": _deviation(expected, found, slice(queries), expected.class_scores, found.class_scores),
+        "head": _deviation(
+            expected, found, slice(queries, None), expected.head_scores[queries:, :1], found.head_scores[queries:, :1]
+        ),
+    }
+
+
+def breaches(expected: Candidates, found: Candidates) -> list[str]:
+    if (shapes := [array.shape for array in found]) != [array.shape for array in expected]:
+        return [f"its outputs have the shapes {shapes}"]
+    return [
+        f"{field} of the {part} are off by {value:.3f} (limit {limit})"
+        for part, deviation in deviations(expected, found).items()
+        for field, value, limit in zip(Deviation._fields, deviation, LIMITS, strict=True)
+        if not value <= limit
+    ]
+
+
+def _deviation(expected: Candidates, found: Candidates, rows: slice, scores: Floats, found_scores: Floats) -> Deviation:
+    strength = scores.max(1)
+    count = np.clip(np.count_nonzero(strength >= strength.max() / 2), _FEWEST_ROWS, _MOST_ROWS)
+    strong = np.argsort(-strength)[:count]
+    boxes = expected.boxes_xyxy[rows][strong]
+    sides = np.tile(np.maximum(boxes[:, 2:] - boxes[:, :2], _SMALLEST_SIDE), 2)
+    moved = (np.abs(found.boxes_xyxy[rows] - boxes[:, None]) / sides[:, None]).max(-1)
+    rescored = np.abs(found_scores - scores[strong, None]).max(-1)
+    partner = (moved + rescored).argmin(1)
+
+    def change(before: Floats, after: Floats) -> Floats:
+        return np.abs(after[rows][partner] - before[rows][strong])
+
+    errors = (
+        moved[np.arange(len(strong)), partner],
+        rescored[np.arange(len(strong)), partner],
+        change(expected.nan, found.nan) / (expected.nan[rows][strong] + _TINY),
+        change(expected.head_scores, found.head_scores).max(1),
+        np.linalg.norm(change(expected.features, found.features), axis=1)
+        / (np.linalg.norm(expected.features[rows][strong], axis=1) + _TINY),
+    )
+    return Deviation(*(float(np.quantile(error, _QUANTILE, method="lower")) for error in errors))
