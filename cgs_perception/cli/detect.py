@@ -56,6 +56,8 @@ def run(args: argparse.Namespace) -> int:
             yield frame, detections
 
     with closing(Detector.load(args.model, args.backend, settings=Settings(args.method))) as detector:
+        if ignore:
+            ignore.check_classes(detector.classes)
         backend, start = detector.backend.name, time.perf_counter()
         outputs.write(results(detector))
         rate = counts["frames"] / (time.perf_counter() - start)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -52,8 +53,10 @@ def typestore() -> Typestore:
 def is_bag(path: Path) -> bool:
     if not path.is_dir():
         return path.suffix.lower() in BAG_SUFFIXES
-    stored = any(set(file.suffixes) & set(_STORAGE_SUFFIXES) for file in path.iterdir())
-    return stored and (path / "metadata.yaml").is_file()
+    stored = [file.name for file in path.iterdir() if set(file.suffixes) & set(_STORAGE_SUFFIXES)]
+    # A recorder that was killed leaves no metadata.yaml, but has named its files after their folder.
+    unfinished = all(re.fullmatch(rf"{re.escape(path.resolve().name)}_\d+\.\w+", name) for name in stored)
+    return bool(stored) and (unfinished or (path / "metadata.yaml").is_file())
 
 
 def deserialize(message: Message) -> Any:
@@ -139,7 +142,6 @@ class Bag:
     def _parts(self) -> list[Path]:
         if not self.path.is_dir() or (self.path / "metadata.yaml").is_file():
             return [self.path]
-        # A recorder that was killed leaves its files with no metadata.yaml.
         parts = in_natural_order(file for file in self.path.iterdir() if file.suffix in _STORAGE_SUFFIXES)
         if not parts:
             raise InputError(f"{self.path} is not a bag: it holds no metadata.yaml, .mcap or .db3")

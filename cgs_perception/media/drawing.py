@@ -15,17 +15,16 @@ COLOURS: dict[str, Colour] = {KNOWN: (86, 180, 233), TAUGHT: (240, 228, 66), UNK
 
 def draw(rgb: Frame, detections: Detections) -> Frame:
     """A copy of the frame with each box, label and score; the best box is on top."""
-    canvas = rgb.copy()
+    canvas, line = rgb.copy(), max(1, round(max(rgb.shape) / 800))
     for row in reversed(range(len(detections))):
         caption = f"{detections.labels[row]} {detections.scores[row]:.2f}"
-        draw_box(canvas, detections.boxes_xyxy[row], caption, COLOURS[str(detections.kinds[row])])
+        draw_box(canvas, detections.boxes_xyxy[row], caption, COLOURS[str(detections.kinds[row])], line)
     return canvas
 
 
-def draw_box(canvas: Frame, box_xyxy: Floats, caption: str, colour: Colour) -> None:
+def draw_box(canvas: Frame, box_xyxy: Floats, caption: str, colour: Colour, line: int) -> None:
     """Draw in place. The line and the caption lie outside the box, so that a small object stays visible."""
     height, width = canvas.shape[:2]
-    line = max(1, round(max(height, width) / 800))
     x0, y0, x1, y1 = (round(float(value)) for value in box_xyxy + np.array([-line, -line, line, line]))
     x0, y0, x1, y1 = max(x0, 0), max(y0, 0), min(x1, width - 1), min(y1, height - 1)
     cv2.rectangle(canvas, (x0, y0), (x1, y1), colour, line)

@@ -21,6 +21,18 @@ Result = tuple[SourceFrame, Detections]
 _VIDEO_RATES = (0.5, 120.0)
 
 
+def check_output_file(path: Path, resolved_inputs: Collection[Path], *, overwrite: bool) -> None:
+    """Refuse now what would be refused, or would do harm, after a long run."""
+    if path.resolve() in resolved_inputs:
+        raise InputError(f"{path} is one of the inputs: write to another file")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: name a file")
+    if file := next((parent for parent in path.parents if parent.is_file()), None):
+        raise InputError(f"{file} is a file, not a folder")
+    if not overwrite and path.is_file() and path.stat().st_size:
+        raise InputError(f"{path} exists already: choose another name or pass --overwrite")
+
+
 class Outputs:
     """Checks its paths when made, so that a run is refused before the detector is loaded."""
 
@@ -29,28 +41,20 @@ class Outputs:
         self._sources = sources
         inputs = {path.resolve() for path in sources}
         if lines is not None:
-            self._check_file(lines, inputs)
+            check_output_file(lines, inputs, overwrite=overwrite)
         if drawn is None:
             return
         if lines is not None and drawn.resolve() == lines.resolve():
             raise InputError(f"{drawn} cannot take both the detections and the drawings")
         if drawn.suffix.lower() in VIDEO_SUFFIXES:
             check_video_name(drawn)
-            self._check_file(drawn, inputs)
+            check_output_file(drawn, inputs, overwrite=overwrite)
         elif drawn.suffix.lower() in IMAGE_SUFFIXES or drawn.is_file():
             raise InputError(f"{drawn}: drawings go to a folder, or to a video such as {drawn.stem}.mp4")
         elif drawn.resolve() in {path.parent for path in inputs} | {path.parent.resolve() for path in sources}:
             raise InputError(f"{drawn} holds the inputs: draw into another folder")
         elif not overwrite and any(drawn.glob("*.jpg")):
             raise InputError(f"{drawn} holds pictures already: choose another folder or pass --overwrite")
-
-    def _check_file(self, path: Path, inputs: Collection[Path]) -> None:
-        if path.resolve() in inputs:
-            raise InputError(f"{path} is one of the inputs: write to another file")
-        if path.is_dir():
-            raise InputError(f"{path} is a folder: name a file")
-        if not self._overwrite and path.is_file() and path.stat().st_size:
-            raise InputError(f"{path} exists already: choose another name or pass --overwrite")
 
     def write(self, results: Iterable[Result]) -> None:
         """Consume `results` on this thread while others draw and write. With no result, nothing is written."""

@@ -1,0 +1,116 @@
+import array
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from labelled import picture
+
+from cgs_perception.errors import InputError
+from cgs_perception.media.encodings import ENCODINGS, decode_compressed, decode_raw
+from cgs_perception.media.images import encode_image
+
+RGB = picture()
+HEIGHT, WIDTH = RGB.shape[:2]
+COLOUR = [name for name in ENCODINGS if not name.startswith(("mono", "8uc1"))]
+
+
+def yuv(rgb):
+    """BT.601, limited range."""
+    matrix = np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112.0], [112.0, -93.786, -18.214]])
+    return np.moveaxis((rgb / 255 @ matrix.T + (16, 128, 128)).round().astype(np.uint8), 2, 0)
+
+
+def rows_of(encoding, big_endian=False):
+    """The picture in that encoding, from the encoding's definition, as rows of bytes."""
+    name = {"8uc3": "bgr8", "8uc4": "bgra8", "yuv422": "uyvy", "yuv422_yuy2": "yuyv"}.get(encoding, encoding)
+    y, u, v = yuv(RGB)
+    if name in ("uyvy", "yuyv"):
+        planes = {"u": iter([u[:, ::2]]), "v": iter([v[:, ::2]]), "y": iter([y[:, ::2], y[:, 1::2]])}
+        return np.dstack([next(planes[letter]) for letter in name]).reshape(HEIGHT, -1)
+    if name in ("nv12", "nv21"):
+        pairs = np.dstack((u, v) if name == "nv12" else (v, u))[::2, ::2]
+        return np.vstack([y, pairs.reshape(HEIGHT // 2, -1)])
+    order = name.rstrip("168")
+    if order.startswith("bayer"):
+        channel = np.tile(np.reshape(["rgb".index(letter) for letter in order[-4:]], (2, 2)), (HEIGHT // 2, WIDTH // 2))
+        pixels = np.take_along_axis(RGB, channel[..., None], 2)
+    else:
+        pixels = np.dstack([RGB[..., "rgb".find(letter)] for letter in ("r" if order == "mono" else order)])
+    if name.endswith("16"):
+        pixels = (pixels.astype(np.uint16) * 256 + 128).astype(">u2" if big_endian else "<u2")
+    return pixels.reshape(HEIGHT, -1).view(np.uint8)
+
+
+def decode(encoding, padding=0, big_endian=False):
+    rows = np.pad(rows_of(encoding, big_endian), ((0, 0), (0, padding)), constant_values=255)
+    return decode_raw(encoding, HEIGHT, WIDTH, rows.shape[1], big_endian, array.array("B", rows.tobytes()))
+
+
+@pytest.mark.parametrize("encoding", COLOUR)
+def test_a_colour_encoding_gives_the_picture_at_any_step_and_byte_order(encoding):
+    rgb = decode(encoding)
+    assert (rgb.dtype, rgb.flags.c_contiguous) == (np.uint8, True)
+    assert np.abs(rgb.astype(int) - RGB).max() <= (6 if encoding.startswith(("bayer", "nv", "yu", "uy")) else 1)
+    assert np.array_equal(decode(encoding, padding=7, big_endian=True), rgb)
+
+
+@pytest.mark.parametrize("encoding", ["mono8", "mono16"])
+def test_mono_fills_every_channel(encoding):
+    assert np.abs(decode(encoding, 3, True).astype(int) - RGB[..., :1]).max() <= 1
+
+
+def test_padded_rows_decode_and_a_frame_one_byte_short_is_refused():
+    rgb = picture(480, 641)
+    data = np.pad(rgb[..., ::-1].reshape(480, -1), ((0, 0), (0, 61))).tobytes()
+    assert np.array_equal(decode_raw("bgr8", 480, 641, 1984, 0, data), rgb)
+    with pytest.raises(InputError, match="needs 952320 bytes, but has 952319"):
+        decode_raw("bgr8", 480, 641, 1984, 0, data[:-1])
+
+
+@pytest.mark.parametrize(
+    ("header", "reason"),
+    [
+        (("32FC1", 2, 2, 8), "32FC1"),
+        (("16UC1", 2, 2, 4), "16UC1"),
+        (("rgb8", 0, 0, 0), "empty"),
+        (("rgb8", 2, 2, 5), "step of at least 6"),
+        (("nv21", 3, 2, 2), "odd side"),
+        (("mono8", 50_000, 50_000, 50_000), "over the limit"),
+    ],
+)
+def test_a_bad_header_is_refused_with_its_reason(header, reason):
+    with pytest.raises(InputError, match=reason):
+        decode_raw(*header, 0, bytes(64))
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.sampled_from(ENCODINGS), *[st.integers(0, 5)] * 2, st.integers(0, 41), st.booleans(), st.integers(0, 300))
+def test_any_header_decodes_to_its_size_or_is_refused(encoding, height, width, step, big_endian, length):
+    try:
+        rgb = decode_raw(encoding, height, width, step, big_endian, bytes(length))
+    except InputError:
+        return
+    assert rgb.shape == (height, width, 3)
+
+
+def test_compressed_bytes_decode_and_half_of_them_are_refused():
+    assert np.array_equal(decode_compressed(array.array("B", encode_image(RGB, "png"))), RGB)
+    jpeg = encode_image(picture(200, 300))
+    assert np.abs(decode_compressed(jpeg).astype(int) - picture(200, 300)).mean() < 2
+    for bad in (jpeg[: len(jpeg) // 2], b""):
+        with pytest.raises(InputError):
+            decode_compressed(bad)
+
+
+@pytest.mark.parametrize(
+    "encoding", [name for name in ENCODINGS if name.startswith(("rgb", "bgr", "mono", "bayer", "yuv422"))]
+)
+def test_the_pixels_are_those_of_cv_bridge(encoding):
+    cv_bridge = pytest.importorskip("cv_bridge", exc_type=ImportError)
+    rows = rows_of(encoding)
+    image = pytest.importorskip("sensor_msgs.msg").Image(
+        encoding=encoding, height=HEIGHT, width=WIDTH, step=rows.shape[1], data=rows.tobytes()
+    )
+    theirs = cv_bridge.CvBridge().imgmsg_to_cv2(image, "rgb8")
+    assert np.abs(decode(encoding).astype(int) - theirs).max() <= 1
