@@ -73,19 +73,20 @@ class Decision:
         objectness = self.objectness(candidates, settings.method)
         embeddings = self._space.embed(candidates.features)
         nearest, distances = self._space.nearest(embeddings)
-        if settings.method == "fused":
-            limits = self._manifest.rejection
-            doubtful = confident & self._rejectable[classes] & (scores < limits.doubtful_below)
-            rejected = doubtful & (distances[rows] > limits.distance) & (objectness[rows] >= thresholds.unknown)
-            if rejected.any():  # As an unknown, one that repeats another box would have to go; so it keeps its name.
-                rejected &= repeats(boxes[rows], boxes[rows[confident]]).sum(1) == 1
-                classes[rejected], scores[rejected] = len(self.classes), objectness[rows[rejected]]
-
         eligible = np.flatnonzero(objectness >= min(least_unknown, thresholds.unknown))
         eligible = eligible[real[eligible] & ~hidden[eligible]]
         eligible = eligible[~repeats(boxes[eligible], boxes[rows[confident]]).any(1)]
         eligible = eligible[np.argsort(-objectness[eligible], kind="stable")]
         unknown = eligible[distinct(boxes[eligible], objectness[eligible] >= thresholds.unknown)]
+
+        if settings.method == "fused":
+            limits = self._manifest.rejection
+            doubtful = confident & self._rejectable[classes] & (scores < limits.doubtful_below)
+            rejected = doubtful & (distances[rows] > limits.distance) & (objectness[rows] >= thresholds.unknown)
+            if rejected.any():  # As an unknown, one that repeats another box would have to go; so it keeps its name.
+                published = np.concatenate([rows[confident], unknown[objectness[unknown] >= thresholds.unknown]])
+                rejected &= repeats(boxes[rows], boxes[published]).sum(1) == 1
+                classes[rejected], scores[rejected] = len(self.classes), objectness[rows[rejected]]
 
         rows = np.concatenate([rows, unknown])
         classes = np.concatenate([classes, np.full(len(unknown), len(self.classes))])

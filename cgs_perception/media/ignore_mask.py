@@ -1,5 +1,6 @@
 """Reading an ignore mask from an image, or from polygons in YAML or JSON."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -50,10 +51,11 @@ def read_ignore_mask(path: Path | str) -> IgnoreMask:
 
 def _description(path: Path) -> _MaskFile:
     try:
-        return _MaskFile.model_validate(yaml.safe_load(path.read_bytes()))
+        parse = json.loads if path.suffix.lower() == ".json" else yaml.safe_load
+        return _MaskFile.model_validate(parse(path.read_bytes()))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, json.JSONDecodeError, UnicodeError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from error
     except ValidationError as error:
         first = error.errors()[0]

@@ -8,14 +8,16 @@ from safetensors.numpy import load, save
 
 from cgs_perception.candidates import Candidates
 from cgs_perception.detections import Frame
-from cgs_perception.detector import Detector
+from cgs_perception.network_spec import NetworkSpec
+from cgs_perception.runtime.backend import Backend
 from cgs_perception.storage import atomically, cache_folder
 
 
 class CandidateCache:
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
-        self._folder = cache_folder(f"candidates/{detector.bundle.network.key}-{detector.backend.name}")
+    def __init__(self, spec: NetworkSpec, backend: Backend) -> None:
+        self._backend = backend
+        source = hashlib.sha256(repr((spec.key, backend.name, backend.description)).encode())
+        self._folder = cache_folder(f"candidates/{source.hexdigest()[:24]}")
 
     def candidates(self, rgb: Frame) -> Candidates:
         digest = hashlib.sha256(np.ascontiguousarray(rgb).data)
@@ -24,7 +26,7 @@ class CandidateCache:
         try:
             return Candidates(**load(file.read_bytes()))
         except (FileNotFoundError, SafetensorError):
-            found = self._detector.candidates(rgb)
+            found = self._backend.run(np.ascontiguousarray(rgb))
         with atomically(file, overwrite=True) as scratch:
             scratch.write_bytes(save({name: np.ascontiguousarray(a) for name, a in found._asdict().items()}))
         return found

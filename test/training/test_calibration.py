@@ -1,0 +1,101 @@
+import pytest
+from drawn_streets import write_streets
+from small_models import INPUT_SIZE, small_context, small_detector
+
+from cgs_perception import Bundle, Detector
+from cgs_perception.boxes import overlaps
+from cgs_perception.cli.main import main
+from cgs_perception.decision.settings import METHODS, Settings
+from cgs_perception.training import calibration, head
+from cgs_perception.training.crop_store import CropStore, FrozenTaps
+from cgs_perception.training.scenes import load_scenes
+from cgs_perception.training.synthesis import Synthesiser
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("calibration")
+    small_detector(folder / "detector")
+    small_context(folder / "context")
+    write_streets(folder / "streets", 36)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CGS_CACHE", str(folder / "cache"))
+        yield folder
+
+
+def calibrate(work, dataset, output, *options, context="context", steps=100):
+    network = ["--detector", work / "detector", "--context", "none" if context is None else work / context]
+    effort = ["--input-size", *INPUT_SIZE, "--crops", 64, "--steps", steps, "--synthetic-frames", 120]
+    return main([str(word) for word in ("calibrate", dataset, "--output", output, *network, *effort, *options)])
+
+
+@pytest.fixture(scope="module")
+def fitted(work):
+    assert calibrate(work, work / "streets", work / "bundle", "--terms", "Drawn for tests.") == 0
+    return Bundle.load(work / "bundle")
+
+
+def test_a_calibrated_bundle_finds_crates_that_it_never_saw(fitted, tmp_path):
+    detector = Detector.load(fitted.path, "cpu", settings=Settings(known_threshold=1))  # The detector is random.
+    hits = 0
+    for scene in load_scenes(write_streets(tmp_path, 12, seed=1))[1]:
+        best = detector.detect(scene.sample.read(), min_score=0)
+        hits += overlaps(best[best.kinds == "unknown"].boxes_xyxy[:1], scene.ground_truth()[1])[0].max() >= 0.5
+    assert hits >= 9
+
+
+def test_the_manifest_says_what_was_fitted_on_what(fitted):
+    manifest = fitted.manifest
+    assert set(manifest.thresholds) == set(METHODS)
+    assert (manifest.labels[:2], manifest.protected) == ((None, "person"), ("person", "car"))
+    assert manifest.prototype_classes == ("car", "person")
+    assert [(data.name, data.images, data.masks) for data in manifest.training_data] == [("streets", 36, 36)]
+    assert manifest.terms == "Drawn for tests."
+
+
+def test_a_second_run_computes_no_feature_and_gives_the_same_bundle(work, fitted, monkeypatch, tmp_path):
+    monkeypatch.setattr(calibration, "train_head", None)
+    monkeypatch.setattr("cgs_perception.runtime.cpu.CpuBackend.run", None)
+    assert calibrate(work, work / "streets", tmp_path / "again") == 0
+    assert Bundle.load(tmp_path / "again").manifest.sha256 == fitted.manifest.sha256
+
+
+def test_a_bundle_that_keeps_a_head_inherits_its_terms(work, fitted, tmp_path):
+    assert main(["calibrate", str(work / "streets"), "--model", str(fitted.path), "--output", str(tmp_path / "b")]) == 0
+    child = Bundle.load(tmp_path / "b")
+    assert (child.network.key, child.manifest.terms) == (fitted.network.key, "Drawn for tests.")
+
+
+def test_boxes_alone_give_a_bundle_and_say_what_masks_would_add(work, tmp_path, caplog):
+    streets = write_streets(tmp_path / "boxes", 36, masks=False)
+    assert calibrate(work, streets, tmp_path / "bundle", context=None, steps=20) == 0
+    assert "Masks would show the head where the road really ends" in caplog.text
+    assert len(Detector.load(tmp_path / "bundle", "cpu").detect(load_scenes(streets)[1][0].sample.read(), min_score=0))
+
+
+def test_interrupted_training_resumes_to_the_same_head(work, tmp_path, monkeypatch):
+    store = CropStore(tmp_path / "crops", 32)
+    store.fill(Synthesiser(load_scenes(work / "streets")[1], INPUT_SIZE), FrozenTaps(work / "detector", None), 0)
+    monkeypatch.setattr(head, "_SAVE_EVERY", 3)
+    whole = head.train_head(store, 4, 0, tmp_path / "checkpoint")  # Leaves the state after step 3.
+    batches, batch = [], store.batch
+    monkeypatch.setattr(store, "batch", lambda *args: batches.append(args) or batch(*args))
+    assert head.train_head(store, 4, 0, tmp_path / "checkpoint").to_bytes() == whole.to_bytes()
+    assert len(batches) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["few"], "at least 12 images"),
+        (["absent"], "no such file"),
+        ([], "either data sets"),
+        (["few", "--model", "b", "--steps", "9"], "--steps has no effect"),
+    ],
+)
+def test_a_mistake_is_one_line_and_writes_nothing(tmp_path, monkeypatch, capsys, options, cause):
+    monkeypatch.chdir(tmp_path)
+    write_streets(tmp_path / "few", 3)
+    assert main(["calibrate", *options, "--output", "bundle"]) == 1
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "bundle").exists()
