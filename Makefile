@@ -3,6 +3,9 @@ override INPUT := $(value INPUT)
 export INPUT
 MAKEOVERRIDES =
 
+# ruff finds files by their suffix, so the Python scripts are named.
+CODE = . $(shell grep -ls "^.!.*python" scripts/*)
+
 .PHONY: demo test verify lint setup environment
 
 demo: setup
@@ -15,8 +18,8 @@ verify: setup
 	scripts/ros-env scripts/isolated python -m pytest -m slow
 
 lint: environment
-	scripts/ros-env ruff check .
-	scripts/ros-env ruff format --check .
+	scripts/ros-env ruff check $(CODE)
+	scripts/ros-env ruff format --check $(CODE)
 	scripts/ros-env mypy
 
 setup: environment

@@ -1,1 +1,3 @@
 """The only code that imports rclpy."""
+
+NODE_NAME = "cgs_detector"

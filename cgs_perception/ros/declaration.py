@@ -1,0 +1,36 @@
+"""Tells ROS of the node's parameters."""
+
+from typing import Any
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.node import Node
+
+from cgs_perception.ros.parameters import SCHEMA, Parameters, parse_parameters
+
+_OF_ROS_ITSELF = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+
+
+def declare_parameters(node: Node) -> Parameters:
+    """Check what the user gave, and declare every parameter with its type, range and meaning.
+
+    The node must have declared its overrides automatically. That shows a misspelt name, which ROS would
+    ignore, and lets `1` stand for `1.0`, which ROS would refuse.
+    """
+    overrides: dict[str, Any] = node.get_parameters_by_prefix("")
+    given = {name: each.value for name, each in overrides.items() if not name.startswith(_OF_ROS_ITSELF)}
+    parameters = parse_parameters(given)
+    for name in given:
+        node.undeclare_parameter(name)
+    for name, value in parameters:
+        node.declare_parameter(name, value, _descriptor(SCHEMA[name]), ignore_override=True)
+    return parameters
+
+
+def _descriptor(schema: dict[str, Any]) -> ParameterDescriptor:
+    descriptor = ParameterDescriptor(description=schema["description"], read_only=True)
+    descriptor.additional_constraints = ", ".join(schema.get("enum", ()))
+    if schema["type"] == "number":
+        descriptor.floating_point_range = [FloatingPointRange(from_value=schema["minimum"], to_value=schema["maximum"])]
+    elif schema["type"] == "integer":
+        descriptor.integer_range = [IntegerRange(from_value=schema["minimum"], to_value=schema["maximum"])]
+    return descriptor

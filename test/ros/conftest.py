@@ -1,0 +1,37 @@
+import os
+import subprocess
+from contextlib import closing
+
+import pytest
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+from ros.harness import ROOT, Rig
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_ros(tmp_path_factory):
+    """Localhost and a domain of our own, also when pytest is run by hand."""
+    listing = subprocess.check_output([ROOT / "scripts/isolated", "env", "-0"], text=True)
+    isolated = dict(entry.split("=", 1) for entry in listing.split("\0") if entry)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ.keys() - isolated.keys() - {"PYTEST_CURRENT_TEST"}:
+            patch.delenv(name)
+        for name in (name for name in isolated if name.startswith("ROS_")):
+            patch.setenv(name, isolated[name])
+        patch.setenv("ROS_LOG_DIR", str(tmp_path_factory.mktemp("ros_log")))
+        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+        yield
+        rclpy.shutdown()
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with closing(Rig(tmp_path)) as rig:
+        yield rig
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    """A scripted node that the module's tests share."""
+    with closing(Rig(tmp_path_factory.mktemp("node"))) as rig:
+        yield rig.start()

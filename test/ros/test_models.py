@@ -1,0 +1,70 @@
+"""The installed node around real networks: a small Deformable DETR, and the default model."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from ros.harness import INSTALLED, ROOT, boxes, compressed, raw
+from skimage import data
+
+from cgs_perception.boxes import overlaps
+from cgs_perception.cli.main import main
+from cgs_perception.media.images import encode_image
+from cgs_perception.media.videos import read_video
+from cgs_perception.ros import topics
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_the_node_gives_what_cgs_detect_gives(rig, small_bundle, tmp_path, masked):
+    rgb, lines, mask = data.coffee(), tmp_path / "offline.jsonl", tmp_path / "left half.png"
+    Image.fromarray(rgb).save(tmp_path / "frame.png")
+    Image.fromarray(np.tile(np.arange(600) < 300, (400, 1))).save(mask)
+
+    def offline(*options):
+        words = ["detect", tmp_path / "frame.png", "--model", small_bundle, "--backend", "cpu", "--output", lines]
+        assert main([*map(str, words), "--overwrite", *options]) == 0
+        return json.loads(lines.read_text())["detections"]
+
+    expected = offline()
+    assert {each["kind"] for each in expected} == {"known", "unknown"}
+    if masked:
+        everything, expected = expected, offline("--ignore-mask", str(mask))
+        assert 0 < len(expected) < len(everything)
+
+    rig.start(INSTALLED, bundle=small_bundle, backend="cpu", **({"ignore_mask": mask} if masked else {}))
+    for image in (raw(rgb), raw(rgb[..., ::-1], "bgr8"), compressed(encode_image(rgb, "png"), "png")):
+        assert boxes(rig.ask(image)) == [
+            (each["label"], pytest.approx(each["score"], abs=1e-4), pytest.approx(each["box"], abs=0.02))
+            for each in expected
+        ]
+    unknowns = rig.wait(lambda: rig.said(topics.UNKNOWN, image)).detections
+    assert len(unknowns) == sum(each["kind"] == "unknown" for each in expected)
+    assert "back end cpu" in rig.log
+    assert rig.stop() == 0
+
+
+def test_the_default_model_finds_a_person_where_she_was_put_at_each_resolution_of_one_stream(rig):
+    rig.start(INSTALLED, "--params-file", ROOT / "config/detector.yaml")
+    for width, height, x, y in ((1280, 720, 700, 150), (720, 1280, 100, 700), (1355, 721, 50, 20)):
+        rgb = np.full((height, width, 3), 128, np.uint8)
+        rgb[y : y + 512, x : x + 512] = data.astronaut()
+        people = [box for label, _, box in boxes(rig.ask(raw(rgb), topics.KNOWN)) if label == "person"]
+        astronaut = np.array([[20, 15, 365, 512]]) + (x, y) * 2
+        assert overlaps(np.array(people[:1]).reshape(-1, 4), astronaut)[0].max(initial=0) > 0.8
+    assert "detector facebook/detr-resnet-50" in rig.log
+
+
+@pytest.mark.slow
+def test_the_demo_leaves_a_video_and_a_summary_of_the_street(tmp_path):
+    subprocess.run([sys.executable, ROOT / "scripts/demo", "--out", tmp_path], check=True, timeout=900)
+    assert len(list(read_video(tmp_path / "annotated.mp4"))) == 36
+    assert {"car", "person", "bicycle"} <= set((tmp_path / "summary.txt").read_text().split())
+
+
+def test_the_demo_names_an_input_that_is_missing(tmp_path):
+    command = [sys.executable, ROOT / "scripts/demo", "--out", tmp_path, "no such drive"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr) == (1, "demo: no such drive: no such file or folder\n")

@@ -1,0 +1,87 @@
+"""The parameter file and the manual say what the code declares."""
+
+import re
+
+import pytest
+import yaml
+from ros.harness import LAUNCH_FILE, ROOT
+from ros.launch_stand_in import load
+
+from cgs_perception.decision.settings import Settings
+from cgs_perception.errors import InputError
+from cgs_perception.ros import topics
+from cgs_perception.ros.parameters import SCHEMA, parse_parameters
+
+ROS_TYPES = {"string": "string", "integer": "integer", "number": "double", "boolean": "bool"}
+
+
+def table(heading):
+    """The rows of the first table under that heading of docs/node.md, without code marks."""
+    section = (ROOT / "docs/node.md").read_text(encoding="utf-8").split(f"\n## {heading}\n")[1]
+    rows = re.search(r"(?m)(^\|.*\n)+", section)[0].replace("`", "").splitlines()[2:]
+    return [[cell.strip() for cell in row.strip("|").split("|")] for row in rows]
+
+
+def test_the_parameter_file_holds_every_default():
+    given = yaml.safe_load((ROOT / "config/detector.yaml").read_text())["/**"]["ros__parameters"]
+    assert given == {name: schema["default"] for name, schema in SCHEMA.items()}
+    assert parse_parameters(given).settings == Settings()
+
+
+def test_the_manual_lists_every_parameter():
+    def allowed(schema):
+        return f"{schema['minimum']:g} to {schema['maximum']:g}" if "minimum" in schema else schema.get("enum", [])
+
+    listed = [
+        (name, kind, yaml.safe_load(default), values if " to " in values else re.findall(r"[\w-]+", values), meaning)
+        for name, kind, default, values, meaning in table("Parameters")
+    ]
+    assert listed == [
+        (name, ROS_TYPES[schema["type"]], schema["default"], allowed(schema), schema["description"])
+        for name, schema in SCHEMA.items()
+    ]
+
+
+def test_the_manual_lists_every_topic():
+    declared = [each for each in vars(topics).values() if isinstance(each, topics.Topic)]
+    assert {(name, kind, "transient local" in meaning) for name, _, kind, meaning in table("Topics")} == {
+        (each.name, f"{each.type.__module__.split('.')[0]}/{each.type.__name__}", each.latched) for each in declared
+    }
+
+
+def test_the_manual_lists_every_launch_argument():
+    listed = {name: (default.strip('"'), meaning) for name, default, meaning in table("Launch arguments")}
+    assert listed == {
+        name: (default.removeprefix(f"{ROOT}/"), meaning)
+        for name, (default, meaning) in load(LAUNCH_FILE)["ARGUMENTS"].items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("given", "reason"),
+    [
+        ({"backend": "gpu"}, "backend is 'gpu': choose from auto, tensorrt, cuda, cpu"),
+        ({"method": "nanspot"}, "method is 'nanspot': choose from fused"),
+        ({"known_threshold": 70}, "known_threshold is 70: .*less than or equal to 1"),
+        ({"known_threshold": float("nan")}, "known_threshold is nan"),
+        ({"unknown_threshold": "0,5"}, "unknown_threshold is '0,5': .*number"),
+        ({"unknown_threshold": True}, "unknown_threshold is True"),
+        ({"gpu_id": -1}, "gpu_id is -1"),
+        ({"bundle": 2024}, "bundle is 2024: .*string"),
+    ],
+)
+def test_a_wrong_parameter_is_refused_by_name(given, reason):
+    with pytest.raises(InputError, match=reason):
+        parse_parameters(given)
+
+
+def test_a_threshold_of_zero_is_a_threshold():
+    assert parse_parameters({"unknown_threshold": 0}).settings == Settings(unknown_threshold=0.0)
+
+
+def test_detections_have_the_type_hash_of_the_released_vision_msgs(rig):
+    topics.DETECTIONS.advertise(rig.probe)
+    (publisher,) = rig.wait(lambda: rig.probe.get_publishers_info_by_topic(f"{rig.namespace}/probe/detections"))
+    if not hasattr(publisher, "topic_type_hash"):
+        pytest.skip("Humble has no type hashes")
+    assert str(publisher.topic_type_hash) == "RIHS01_214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968"
