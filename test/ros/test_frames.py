@@ -53,6 +53,11 @@ def semi_planar(encoding):
     return raw(np.vstack([planes[:48], chroma.T.reshape(24, 64)]), encoding, height=48)
 
 
+def yuyv():
+    planes = np.reshape(semi_planar("nv12").data, (72, 64))
+    return raw(np.dstack([planes[:48], planes[48:].repeat(2, 0)]), "yuv422_yuy2")
+
+
 GOOD = {
     "bgr8": lambda: raw(scene()[..., ::-1], "bgr8"),
     "bgra8": lambda: raw(cv2.cvtColor(scene(), cv2.COLOR_RGB2BGRA), "bgra8"),
@@ -60,7 +65,7 @@ GOOD = {
     "padded rows": padded,
     "nv12": lambda: semi_planar("nv12"),
     "nv21": lambda: semi_planar("nv21"),
-    "yuyv": lambda: raw(cv2.cvtColor(scene(), cv2.COLOR_RGB2YUV_YUY2), "yuv422_yuy2"),
+    "yuyv": yuyv,
     "1080p": lambda: raw(scene(1080, 1920)),
     "png": lambda: compressed(encoded(".png"), "png"),
     "jpeg that lies": lambda: compressed(encoded(".jpg"), "yuv422_yuy2; jpeg compressed mono8"),
