@@ -46,9 +46,10 @@ def coco_figures(truths: Sequence[Labelled], found: Sequence[Scored], *, top: in
     if not names:
         return CocoFigures()
     ids = {name: number for number, name in enumerate(names, 1)}
-    evaluation = COCOeval_faster(_coco(truths, "iscrowd", ids), _coco(found, "score", ids), "bbox", ranges={})
+    evaluation = COCOeval_faster(_coco(truths, "iscrowd", ids), _coco(found, "score", ids), "bbox")
     evaluation.print_function = lambda *_: None
     evaluation.params.maxDets = [top]
+    del evaluation.params.areaRng[1:], evaluation.params.areaRngLbl[1:]  # All sizes together.
     evaluation.evaluate()
     precision, recall = (np.asarray(evaluation.eval[name]) for name in ("precision", "recall"))
     return CocoFigures(*(float(values.mean()) for values in (precision, precision[0], recall, recall[0])))

@@ -20,17 +20,19 @@ def recall_curves(series: Mapping[str, ObstacleFigures], budget: float) -> bytes
     figure = Figure(_SIZE, layout="constrained")
     axes = figure.subplots()
     for place, (name, figures) in enumerate(series.items()):
-        points = [(point.budget, point.recall) for point in figures.curve if point.recall]
+        points = [(point.false_alarms_per_frame, point.recall) for point in figures.curve if point.recall]
         if not points or figures.recall is None:
             continue
-        budgets, colour = [each for each, _ in points], _COLOURS[place % len(_COLOURS)]
+        limits, colour = (figures.curve[0].budget, figures.curve[-1].budget), _COLOURS[place % len(_COLOURS)]
+        points.append((limits[1], points[-1][1]))
+        rates = np.clip([rate for rate, _ in points], *limits)
         values, lows, highs = np.array([(recall.value, recall.low, recall.high) for _, recall in points]).T
-        axes.step(budgets, values, where="post", color=colour, label=name, zorder=10 - place)
+        axes.step(rates, values, where="post", color=colour, linestyle=_dashes(place), label=name)
         if place == 0:
-            axes.fill_between(budgets, lows, highs, step="post", color=colour, alpha=0.15, linewidth=0)
-        alarms = np.clip(figures.false_alarms_per_frame.value, budgets[0], budgets[-1])
+            axes.fill_between(rates, lows, highs, step="post", color=colour, alpha=0.15, linewidth=0)
+        alarms = np.clip(figures.false_alarms_per_frame.value, *limits)
         axes.plot(alarms, figures.recall.value, "o", color=colour, clip_on=False, zorder=10 - place)
-        axes.set_xlim(budgets[0], budgets[-1])
+        axes.set_xlim(limits)
     axes.axvline(budget, color="black", linestyle=":", linewidth=1)
     axes.set(xscale="log", xlabel="false alarms a frame", ylabel="obstacle recall", ylim=(-0.02, 1.02))
     axes.xaxis.set_major_formatter("{x:g}")
@@ -44,7 +46,7 @@ def reliability_curves(series: Mapping[str, Reliability]) -> bytes:
     for place, (name, curve) in enumerate(series.items()):
         scores, shares, boxes = np.array([(each.mean_score, each.share_right, each.boxes) for each in curve.bins]).T
         colour, label = _COLOURS[place % len(_COLOURS)], f"{name} (error {curve.expected_calibration_error:.3f})"
-        axes.plot(scores, shares, color=colour, label=label)
+        axes.plot(scores, shares, color=colour, linestyle=_dashes(place), label=label)
         axes.scatter(scores, shares, s=6 + 8 * np.log(boxes), color=colour)
     axes.set(xlabel="score of an unknown box", ylabel="share that is real", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     return _finish(figure, axes)
@@ -56,13 +58,18 @@ def densities(separations: Mapping[str, Separation]) -> bytes:
     figure = Figure((3.6 * columns, 2.5 * rows), layout="constrained")
     for place, (score, separation) in enumerate(separations.items(), 1):
         axes = figure.add_subplot(rows, columns, place)
+        axes.set_yscale("symlog", linthresh=1)
         for group, density in separation.densities.items():
             edges = np.linspace(0, 1, len(density) + 1)
             axes.stairs(density, edges, fill=True, alpha=0.45, color=_GROUP_COLOURS[group], label=group)
         axes.set(xlabel=score, ylabel="density", xlim=(0, 1))
-        axes.set_yscale("symlog", linthresh=1)
         axes.yaxis.set_major_formatter("{x:g}")
     return _finish(figure, figure.axes[0])
+
+
+def _dashes(place: int) -> tuple[int, tuple[int, ...]]:
+    """A pattern for each series, since the baselines often lie on top of each other."""
+    return 0, (6 - place % 5, place) if place else ()
 
 
 def _finish(figure: Figure, with_legend: Axes) -> bytes:

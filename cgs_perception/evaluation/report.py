@@ -1,7 +1,9 @@
 """An evaluation as JSON, and as one HTML page that needs no other file."""
 
+import json
 from base64 import b64encode
 from collections.abc import Sequence
+from dataclasses import asdict
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +11,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from jinja2 import Environment, StrictUndefined
-from pydantic import TypeAdapter
 
 from cgs_perception.detections import UNKNOWN
 from cgs_perception.errors import InputError
@@ -47,7 +48,7 @@ class ReportFiles:
 
     def write(self, evaluation: Evaluation) -> None:
         with atomically(self.json, overwrite=self._overwrite) as scratch:
-            scratch.write_bytes(TypeAdapter(Evaluation).dump_json(evaluation, indent=1))
+            scratch.write_text(json.dumps(asdict(evaluation), indent=1, default=str, allow_nan=False), encoding="utf-8")
         with atomically(self.html, overwrite=self._overwrite) as scratch:
             scratch.write_text(render_page(evaluation), encoding="utf-8", errors="replace")
 

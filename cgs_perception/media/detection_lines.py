@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, cast
+from typing import Annotated, Any, Literal, NamedTuple, cast
 
-from pydantic import FiniteFloat, TypeAdapter, ValidationError
+from pydantic import FiniteFloat, StringConstraints, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from cgs_perception.detections import Detections
@@ -16,7 +16,7 @@ from cgs_perception.media.frames import SourceFrame
 
 class _Record(TypedDict):
     kind: Literal["known", "taught", "unknown"]
-    label: str
+    label: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     score: FiniteFloat
     box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 

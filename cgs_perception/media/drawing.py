@@ -15,7 +15,8 @@ COLOURS: dict[str, Colour] = {KNOWN: (86, 180, 233), TAUGHT: (240, 228, 66), UNK
 
 def draw(rgb: Frame, detections: Detections) -> Frame:
     """A copy of the frame with each box, label and score; the best box is on top."""
-    canvas, line = rgb.copy(), max(1, round(max(rgb.shape) / 800))
+    canvas: Frame = rgb.copy()
+    line = max(1, round(max(rgb.shape) / 800))
     for row in reversed(range(len(detections))):
         caption = f"{detections.labels[row]} {detections.scores[row]:.2f}"
         draw_box(canvas, detections.boxes_xyxy[row], caption, COLOURS[str(detections.kinds[row])], line)

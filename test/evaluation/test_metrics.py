@@ -9,6 +9,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from cgs_perception.evaluation import open_set
+from cgs_perception.evaluation.ablation import Queries, ablate
 from cgs_perception.evaluation.coda import coda_figures, in_coda_classes, is_coda
 from cgs_perception.evaluation.separation import group_boxes, separation
 from cgs_perception.evaluation.truth import read_truth
@@ -116,3 +117,16 @@ def test_separations_are_the_distances_between_the_groups(tmp_path):
     result = separation(np.array([0.1, 0.9, 0.6, 1.0]), groups)
     assert (result.background_known, result.background_unknown, result.unknown_known) == pytest.approx((0.8, 0.5, 0.3))
     assert separation(np.array([0.1]), groups[:1]).background_known is None
+
+
+def test_the_ablation_shows_which_feature_finds_the_unknowns(tmp_path):
+    boxes = np.array([D] * 15 + [A, B, C], np.float32)
+    features = np.zeros((18, 5), np.float32)
+    features[15:, 0] = 1
+    frames = [
+        Queries(truth, boxes, np.full(18, "unknown"), features, group_boxes(truth, boxes))
+        for truth in truths_of(tmp_path, [[("crate", box) for box in (A, B, C)]] * 20)
+    ]
+    recalls = {row.without: row.unknown_recall_of_best_10 for row in ablate("set", frames)}
+    assert recalls == {None: 1, "nan": 0, "confidence": 1, "box_size": 1, "centre_distance": 1, "edge_distance": 1}
+    assert ablate("set", frames[:1]) == []

@@ -112,5 +112,10 @@ def test_the_pixels_are_those_of_cv_bridge(encoding):
     image = pytest.importorskip("sensor_msgs.msg").Image(
         encoding=encoding, height=HEIGHT, width=WIDTH, step=rows.shape[1], data=rows.tobytes()
     )
-    theirs = cv_bridge.CvBridge().imgmsg_to_cv2(image, "rgb8")
+    bridge = cv_bridge.CvBridge()
+    try:
+        bridge.encoding_to_cvtype2(encoding)
+    except cv_bridge.CvBridgeError:
+        pytest.skip(f"this cv_bridge has no {encoding}")
+    theirs = bridge.imgmsg_to_cv2(image, "rgb8")
     assert np.abs(decode(encoding).astype(int) - theirs).max() <= 1
