@@ -27,7 +27,7 @@ def resnet_stages(detector: Any) -> nn.ModuleList:
     if hasattr(resnet, "layer4"):  # timm's
         *stem, second, third, fourth = resnet.children()
     elif hasattr(resnet, "embedder"):  # transformers' own
-        *stem, second, third, fourth = resnet.embedder, *resnet.encoder.stages
+        *stem, second, third, fourth = [resnet.embedder, *list(resnet.encoder.stages)]
     else:
         raise BundleError(f"the detector's backbone is a {type(resnet).__name__}, but only a ResNet is supported")
     return nn.ModuleList([nn.Sequential(*stem), second, third, fourth])

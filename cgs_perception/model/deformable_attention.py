@@ -55,7 +55,7 @@ def sample_by_gather(values: Tensor, shapes: Shapes, locations: Tensor, logits: 
         return pairs
 
     columns = neighbours(locations[..., 0], widths)
-    corners = []
+    corners: list[Tensor] = []
     for y, y_weight in neighbours(locations[..., 1], heights):
         for x, x_weight in columns:
             rows = ((starts + y * widths + x) * heads + head).int().flatten(2)

@@ -30,8 +30,12 @@ class _FinishedMaps(nn.Module):
         return self.maps
 
 
-class _TraceableSizes(TorchFunctionMode):
-    """Two calls in Deformable DETR would fix the canvas's size in a trace, and the first copies from the host."""
+class _Portable(TorchFunctionMode):
+    """Replaces three of the library's calls with equal ones that every runtime can take.
+
+    `as_tensor` and `linspace` fix the canvas's size in a trace, and the first copies from the host. Older TensorRT
+    makes a loop of `cumsum`. A CUDA graph can hold neither the copy nor the loop.
+    """
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is torch.as_tensor and isinstance(args[0], list):
@@ -40,6 +44,10 @@ class _TraceableSizes(TorchFunctionMode):
             start, end, steps = args
             spacing = (torch.full((), end, **kwargs) - start) / torch.full((), steps - 1, **kwargs).clamp(min=1)
             return start + spacing * torch.arange(steps, **kwargs)
+        if func is Tensor.cumsum and args[0].is_floating_point():
+            tensor, axis = args
+            places = torch.arange(tensor.shape[axis], dtype=tensor.dtype, device=tensor.device)
+            return (tensor.transpose(axis, -1) @ (places[:, None] <= places).to(tensor.dtype)).transpose(axis, -1)
         return func(*args, **(kwargs or {}))
 
 
@@ -63,7 +71,7 @@ class QueryDetector(nn.Module):
         resnet = self.detector.model.backbone.model
         resnet.maps = maps
         try:
-            with _TraceableSizes():  # Of the pixels, only the shape and the type are still read.
+            with _Portable():  # Of the pixels, only the shape and the type are still read.
                 output = self.detector(valid.float().expand(1, 3, -1, -1), pixel_mask=valid[None])
         finally:
             del resnet.maps

@@ -34,6 +34,9 @@ DEFINITIONS = (
 )
 """The source that ends up in a graph. An upgrade that changes any of it rebuilds every engine."""
 
+_PICKLED = ".pt2"
+"""Loading a PyTorch program can run code, so one is taken from the user's own cache alone."""
+
 _log = logging.getLogger(__name__)
 
 
@@ -52,7 +55,7 @@ class EngineCache:
         """The file that `write` makes for this network and these facts, whose `repr` must be stable."""
         key = hashlib.sha256(repr((self._network, facts)).encode()).hexdigest()[:24]
         deployed = self.spec.home / FOLDER / f"{key}-{name}"
-        if self._accept(deployed):
+        if deployed.suffix != _PICKLED and self._accept(deployed):
             return deployed
         path = cache_folder(FOLDER) / deployed.name
         if self._accept(path):
@@ -60,6 +63,8 @@ class EngineCache:
         with FileLock(f"{path}.lock"):
             if not self._accept(path):  # Another process may have made it while this one waited.
                 _log.info("%s %s, once", "Replacing a damaged" if path.exists() else "Making", name)
+                for unfinished in path.parent.glob(f".{path.name}.*"):  # Left by a build that was killed.
+                    shutil.rmtree(unfinished)
                 with atomically(path, overwrite=True) as scratch:
                     write(scratch)
                 checksum = sha256_of(path)
@@ -71,7 +76,7 @@ class EngineCache:
     def deploy(self, home: Path) -> None:
         """Copy the files handed out so far to where a bundle in `home` finds them."""
         (home / FOLDER).mkdir(exist_ok=True)
-        for path in self.used:
+        for path in (path for path in self.used if path.suffix != _PICKLED):
             for file in (path, _checksum_file(path)):
                 shutil.copyfile(file, home / FOLDER / file.name)
 

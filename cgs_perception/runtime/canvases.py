@@ -16,9 +16,7 @@ def canvases(input_size: tuple[int, int]) -> list[Shape]:
     >>> canvases((800, 1333))
     [(800, 1344), (800, 1088), (416, 1344), (1344, 800)]
     """
-    short, long = input_size
-    sides = [(short, long), (short, min(short * 4 / 3, long)), (min(long * _STRIP, short), long), (long, short)]
-    return list(dict.fromkeys((_rounded_up(height), _rounded_up(width)) for height, width in sides))
+    return list(dict.fromkeys((_rounded_up(height), _rounded_up(width)) for height, width in _fullest(input_size)))
 
 
 def canvas_for(frame: Shape, input_size: tuple[int, int]) -> Shape:
@@ -28,10 +26,21 @@ def canvas_for(frame: Shape, input_size: tuple[int, int]) -> Shape:
     return min(fitting, key=lambda canvas: canvas[0] * canvas[1])
 
 
+def example_frame(canvas: Shape, input_size: tuple[int, int]) -> Shape:
+    """A frame's shape that lands on this canvas: 16:9 if that does, since its padding puts the masks to work."""
+    frames = [resized_shape(9, 16, input_size), resized_shape(16, 9, input_size), *_fullest(input_size)]
+    return next(frame for frame in frames if canvas_for(frame, input_size) == canvas)
+
+
 def snug_canvas(valid: Shape) -> Shape:
     """The resized frame itself, unless it is a sliver with fewer cells than the head proposes boxes."""
     return max(valid[0], _LEAST_SIDE), max(valid[1], _LEAST_SIDE)
 
 
-def _rounded_up(side: float) -> int:
-    return int(-(-side // _STRIDE)) * _STRIDE
+def _fullest(input_size: tuple[int, int]) -> list[Shape]:
+    short, long = min(input_size), input_size[1]
+    return [(short, long), (short, min(short * 4 // 3, long)), (min(round(long * _STRIP), short), long), (long, short)]
+
+
+def _rounded_up(side: int) -> int:
+    return max(-(-side // _STRIDE) * _STRIDE, _LEAST_SIDE)

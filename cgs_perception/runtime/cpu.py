@@ -36,7 +36,8 @@ class CpuBackend:
             self.description = f"{runtime.description}, {precision.upper()} backbones"
             self._graphs: tuple[Graph, Graph] | None = runtime.compile(files[0], precision), candidates
             try:
-                self_check(cache, self.run, (self.description, [cache.used[f] for f in files]), frame, padded=False)
+                subject = self.description, [cache.used[file] for file in files]
+                self_check(cache, self.run, frame, padded=False, subject=subject)
                 break
             except BackendError as error:
                 if precision == precisions[-1]:
@@ -49,8 +50,8 @@ class CpuBackend:
         features, candidates = self._graphs
         valid = resized_shape(rgb.shape[0], rgb.shape[1], self._input_size)
         with failing_as_backend("the cpu back end"):
-            inputs = [self._resize(rgb, valid), np.array(valid, np.float32)]
-            return finite_candidates(candidates([*inputs, *features(inputs)]), self.name)
+            canvas, valid_hw = self._resize(rgb, valid), np.array(valid, np.float32)
+            return finite_candidates(candidates([canvas, valid_hw, *features([canvas, valid_hw])]), self.name)
 
     def close(self) -> None:
         self._graphs = None

@@ -12,6 +12,7 @@ _SMALLEST_SIDE = 0.02
 """A box's error is a share of its side, or of this share of the frame if that is more."""
 _QUANTILE = 0.75
 """Rounding may swap a peak or a two-stage proposal for its neighbour, so the worst quarter of the rows is let off."""
+_SILENT = 1e-4
 _TINY = 1e-6
 
 
@@ -32,12 +33,10 @@ LIMITS = Deviation(boxes=0.04, scores=0.04, nan=0.1, head_scores=0.06, features=
 
 def deviations(expected: Candidates, found: Candidates) -> dict[str, Deviation]:
     """For the queries and for the head's boxes. Rows are paired by likeness, since a top-k has no fixed order."""
-    queries = len(expected.class_scores)
+    # Both ways round: a strong row may be lost, or come from nowhere.
     return {
-        "queries": _deviation(expected, found, slice(queries), expected.class_scores, found.class_scores),
-        "head": _deviation(
-            expected, found, slice(queries, None), expected.head_scores[queries:, :1], found.head_scores[queries:, :1]
-        ),
+        part: Deviation(*map(max, _deviation(expected, found, part), _deviation(found, expected, part)))
+        for part in ("queries", "head")
     }
 
 
@@ -52,8 +51,15 @@ def breaches(expected: Candidates, found: Candidates) -> list[str]:
     ]
 
 
-def _deviation(expected: Candidates, found: Candidates, rows: slice, scores: Floats, found_scores: Floats) -> Deviation:
+def _deviation(expected: Candidates, found: Candidates, part: str) -> Deviation:
+    queries = len(expected.class_scores)
+    rows = slice(queries) if part == "queries" else slice(queries, None)
+    scores, found_scores = (
+        side.class_scores if part == "queries" else side.head_scores[rows, :1] for side in (expected, found)
+    )
     strength = scores.max(1)
+    if strength.max() < _SILENT:  # Which rows come out is then a matter of ties.
+        return Deviation(0, 0, 0, 0, 0)
     count = np.clip(np.count_nonzero(strength >= strength.max() / 2), _FEWEST_ROWS, _MOST_ROWS)
     strong = np.argsort(-strength)[:count]
     boxes = expected.boxes_xyxy[rows][strong]
@@ -63,7 +69,7 @@ def _deviation(expected: Candidates, found: Candidates, rows: slice, scores: Flo
     partner = (moved + rescored).argmin(1)
 
     def change(before: Floats, after: Floats) -> Floats:
-        return np.abs(after[rows][partner] - before[rows][strong])
+        return np.asarray(np.abs(after[rows][partner] - before[rows][strong]))
 
     errors = (
         moved[np.arange(len(strong)), partner],

@@ -1,8 +1,9 @@
-"""The network as ONNX graphs. Only a cold start imports this."""
+"""The network as ONNX graphs and as a PyTorch program. Only a cold start imports this."""
 
 import logging
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,11 @@ from onnxscript import optimizer
 from torch import Tensor, nn
 
 from cgs_perception.candidates import Candidates
+from cgs_perception.model.deformable_attention import Sampler, Shapes, level_starts, sample_by_gather
 from cgs_perception.model.network import Network
+from cgs_perception.model.precision import to_half
 from cgs_perception.network_spec import NetworkSpec
+from cgs_perception.runtime.canvases import Shape
 
 OPSET = 18
 _EXAMPLE = (450, 550)
@@ -42,8 +46,37 @@ def export_candidates(spec: NetworkSpec, file: Path) -> None:
     _write(_Part(network, Network.candidates).eval(), (*inputs, features), file, Candidates._fields, sizes)
 
 
-def _inputs(canvas: tuple[int, int]) -> tuple[Tensor, Tensor]:
-    return torch.zeros(*canvas, 3, dtype=torch.uint8), torch.tensor(canvas, dtype=torch.float32)
+def export_half(spec: NetworkSpec, canvas: Shape, file: Path, plugin: tuple[str, str] | None = None) -> None:
+    """The whole network in mixed FP16 for one canvas. `plugin` is the name and version of TensorRT's sampler."""
+    network = to_half(Network.load(spec, partial(_sample_by_plugin, *plugin) if plugin else sample_by_gather))
+    _write(network, _inputs(canvas, torch.float16), file, Candidates._fields)
+
+
+def export_program(spec: NetworkSpec, canvas: Shape, file: Path, sample: Sampler, device: torch.device) -> None:
+    """The same as a PyTorch program for that device, which loads without `transformers`."""
+    network: Any = to_half(Network.load(spec, sample))
+    inputs = tuple(tensor.to(device) for tensor in _inputs(canvas, torch.float16))
+    torch.export.save(torch.export.export(network.to(device), inputs, strict=False), file)
+
+
+def _sample_by_plugin(
+    name: str, version: str, values: Tensor, shapes: Shapes, locations: Tensor, logits: Tensor
+) -> Tensor:
+    # The plugin takes one float type for all its inputs, and in FP16 it would round the coordinates.
+    inputs = (
+        values.float()[None],
+        torch.tensor(shapes, dtype=torch.int32),
+        torch.tensor(level_starts(shapes), dtype=torch.int32),
+        locations[None],
+        logits.float().softmax(-1).reshape(1, *locations.shape[:-1]),
+    )
+    shape = (1, len(locations), *values.shape[1:])
+    attributes: dict[str, Any] = {"plugin_version": version}
+    return torch.onnx.ops.symbolic(f"trt::{name}", inputs, attributes, dtype=torch.float32, shape=shape, version=1)[0]
+
+
+def _inputs(canvas: Shape, dtype: torch.dtype = torch.uint8) -> tuple[Tensor, Tensor]:
+    return torch.zeros(*canvas, 3, dtype=dtype), torch.tensor(canvas, dtype=torch.float32)
 
 
 def _free(*axes: int) -> dict[int, Any]:

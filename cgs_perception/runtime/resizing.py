@@ -20,7 +20,8 @@ class Resizer:
         """The frame at `shape`, on its snug canvas."""
         if shape[0] < rgb.shape[0] or shape[1] < rgb.shape[1]:
             down, across = (_blur(source / target) for source, target in zip(rgb.shape, shape, strict=False))
-            rgb = self._blurred = cv2.sepFilter2D(rgb, -1, across, down, dst=self._blurred)
+            self._blurred = cv2.sepFilter2D(rgb, -1, across, down, dst=self._blurred)
+            rgb = self._blurred
         self._resized = cv2.resize(rgb, shape[::-1], dst=self._resized, interpolation=cv2.INTER_LINEAR)
         height, width = snug_canvas(shape)
         if (height, width) != shape:

@@ -58,8 +58,17 @@ def _open(cache: EngineCache, name: str, gpu_id: int) -> Backend:
                 return CpuBackend(cache)
             if not has_nvidia_gpu():
                 raise BackendError(_NO_GPU)
-            from cgs_perception.runtime.gpu import open_gpu_backend
-
-            return open_gpu_backend(cache, name, gpu_id)
+            return _open_on_gpu(cache, name, gpu_id)
     except BackendError as error:
         raise BackendError(f"{name} is unusable: {error}") from error
+
+
+def _open_on_gpu(cache: EngineCache, name: str, gpu_id: int) -> Backend:
+    from cgs_perception.runtime.cuda_device import CudaDevice
+    from cgs_perception.runtime.cuda_programs import CudaPrograms
+    from cgs_perception.runtime.gpu import GpuBackend
+    from cgs_perception.runtime.tensorrt_engines import TensorRtEngines, import_tensorrt
+
+    device = CudaDevice(gpu_id)
+    programs = TensorRtEngines(cache, device, import_tensorrt()) if name == "tensorrt" else CudaPrograms(cache, device)
+    return GpuBackend(cache, device, programs)

@@ -35,11 +35,11 @@ def photograph(height: int, width: int) -> Frame:
 
 
 def self_check(
-    cache: EngineCache, run: Callable[[Frame], Candidates], subject: object, frame: Shape, *, padded: bool
+    cache: EngineCache, run: Callable[[Frame], Candidates], frame: Shape, *, padded: bool, subject: object = None
 ) -> None:
     """Raise a BackendError unless `run` agrees with FP32 on a frame of this shape.
 
-    A pass is remembered for this `subject`, which must name the engine, the libraries and the device.
+    With a `subject`, which must name the graphs, the library and the device, a pass is remembered.
     """
 
     def write_expected(file: Path) -> None:
@@ -47,12 +47,15 @@ def self_check(
 
         save_file(ReferenceBackend(cache.spec, padded=padded).run(photograph(*frame))._asdict(), file)
 
-    def write_pass(file: Path) -> None:
+    def compare() -> str:
         expected, found = Candidates(**load_file(expected_file)), run(photograph(*frame))
         if faults := breaches(expected, found):
             raise BackendError(f"it failed its self-check against FP32: {'; '.join(faults)}")
-        file.write_text(json.dumps({part: value._asdict() for part, value in deviations(expected, found).items()}))
+        return json.dumps({part: value._asdict() for part, value in deviations(expected, found).items()})
 
     # Kept apart from the pass, so that a deployment folder can check itself on another machine without torch.
     expected_file = cache.file("fp32-outputs.safetensors", (frame, padded, _PHOTOGRAPHS), write_expected)
-    cache.file("self-check.json", (subject, cache.used[expected_file], LIMITS), write_pass)
+    if subject is None:
+        compare()
+    else:
+        cache.file("self-check.json", (subject, cache.used[expected_file], LIMITS), lambda f: f.write_text(compare()))
