@@ -1,6 +1,7 @@
 # A path is text: make expands nothing in it, and it reaches the shell only through the environment.
 override INPUT := $(value INPUT)
-export INPUT
+override TOPIC := $(value TOPIC)
+export INPUT TOPIC
 MAKEOVERRIDES =
 
 # ruff finds files by their suffix, so the Python scripts are named.
@@ -9,7 +10,7 @@ CODE = . $(shell grep -ls "^.!.*python" scripts/*)
 .PHONY: demo test verify lint setup environment
 
 demo: setup
-	scripts/ros-env scripts/isolated scripts/demo $${INPUT:+--} $${INPUT:+"$$INPUT"}
+	scripts/ros-env scripts/isolated scripts/demo $${TOPIC:+"--topic=$$TOPIC"} $${INPUT:+--} $${INPUT:+"$$INPUT"}
 
 test: setup
 	scripts/ros-env scripts/isolated python -m pytest

@@ -15,15 +15,13 @@ from cgs_perception.errors import CgsError
 from cgs_perception.ros import NODE_NAME
 from cgs_perception.ros.node import WATCH_PERIOD_S, DetectorNode
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
 
 def main() -> int:
     """Exit status: 0 when stopped by a signal, 1 when the node could not start or crashed."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("cgs_perception").setLevel(logging.INFO)
-    for number in _STOP_SIGNALS:
-        signal.signal(number, _interrupt)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # rclpy's own handlers would neither stop an engine build nor let the last frame finish publishing.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -47,16 +45,15 @@ def _run(node: DetectorNode) -> int:
             for transition in (node.trigger_configure, node.trigger_activate):
                 if transition() != TransitionCallbackReturn.SUCCESS:
                     return 1
+        # From here on a signal lets the running callback finish, however often it comes.
+        signals: list[int] = []
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda received, _: signals.append(received))
         executor = rclpy.get_global_executor()
         executor.add_node(node)
-        while True:
-            executor.spin_once(WATCH_PERIOD_S)  # Python handles a signal only between waits.
+        while not signals:
+            executor.spin_once(WATCH_PERIOD_S)
+        return 0
     finally:
         node.release()
         node.destroy_node()
-
-
-def _interrupt(*_: object) -> None:
-    for number in _STOP_SIGNALS:  # Ctrl-C under `ros2 launch` can arrive twice.
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt

@@ -14,6 +14,7 @@ from cgs_perception.detections import Detections
 from cgs_perception.errors import BackendError
 
 SLOW, NON_FINITE, CRASH = (1, 2, 3), (3, 2, 1), (2, 1, 3)
+NEVER_LOADS = "endless"
 THINGS = (("known", "car", 0.875), ("taught", "cone", 0.75), ("unknown", "unknown", 0.5))
 
 
@@ -27,6 +28,8 @@ class ScriptedDetector:
     def __init__(self, bundle, backend, *, settings, gpu_id, allow_cpu):
         print(f"loaded {bundle} {backend} {settings} gpu_id={gpu_id} allow_cpu={allow_cpu}", flush=True)
         self.settings = settings
+        while str(bundle) == NEVER_LOADS:
+            time.sleep(0.01)
 
     def detect(self, rgb, *, ignore):
         cue = tuple(rgb[0, 0])

@@ -8,7 +8,7 @@ import pytest
 from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from ros.harness import CAR, DEADLINE_S, INSTALLED, SCRIPTED, boxes, raw, scene
-from ros.scripted_node import CRASH
+from ros.scripted_node import CRASH, NEVER_LOADS
 
 from cgs_perception.ros import topics
 
@@ -20,6 +20,12 @@ def test_the_node_activates_itself_names_its_model_and_ends_cleanly_on_a_signal(
     assert "detector colours, bundle /scripted, back end scripted (a test)" in rig.log
     assert rig.stop(number) == 0
     assert "closed the detector" in rig.log
+    assert "Traceback" not in rig.log
+
+
+def test_a_signal_ends_a_start_that_takes_long(rig):
+    rig.start(bundle=NEVER_LOADS).wait(lambda: "loaded" in rig.log)
+    assert rig.stop(signal.SIGTERM) == 0
     assert "Traceback" not in rig.log
 
 

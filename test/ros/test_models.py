@@ -64,6 +64,19 @@ def test_the_demo_leaves_a_video_and_a_summary_of_the_street(tmp_path):
     assert {"car", "person", "bicycle"} <= set((tmp_path / "summary.txt").read_text().split())
 
 
+def test_the_demo_takes_a_folder_and_goes_on_past_a_bad_file(tmp_path):
+    drive, out = tmp_path / "my drive", tmp_path / "out"
+    drive.mkdir()
+    (drive / "1.jpg").write_text("not a picture")
+    Image.fromarray(data.astronaut()).save(drive / "2.png")
+    command = [sys.executable, ROOT / "scripts/demo", "--out", out, drive]
+    result = subprocess.run(command, capture_output=True, text=True, check=False, timeout=900)
+    assert result.returncode == 1
+    assert "1.jpg" in result.stderr
+    assert [frame.rgb.shape for frame in read_video(out / "annotated.mp4")] == [(512, 512, 3)]
+    assert ["known", "person", "1", "1"] in [line.split() for line in (out / "summary.txt").read_text().splitlines()]
+
+
 def test_the_demo_names_an_input_that_is_missing(tmp_path):
     command = [sys.executable, ROOT / "scripts/demo", "--out", tmp_path, "no such drive"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
