@@ -35,7 +35,7 @@ def obstacle_loss(maps: Maps, boxes: Tensor, surfaces: Tensor) -> Tensor:
 
     # A large object covers many cells, and would drown the small ones if each counted in full.
     labelled = F.avg_pool2d(surfaces.sum(1), STRIDE // SURFACE_STRIDE)
-    weight = torch.where(heat > 0.02, (2 / mass).clamp(max=1) ** 0.75, labelled**2)
+    weight = torch.where(heat > _CORE, (3 / mass).clamp(max=1) ** 0.5, torch.maximum(labelled**2, heat))
     errors = F.binary_cross_entropy_with_logits(cells[:, 0], heat, reduction="none")
     heat_loss = (errors * (cells[:, 0].sigmoid() - heat) ** 2 * weight).sum() / objects
 

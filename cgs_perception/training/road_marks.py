@@ -5,7 +5,7 @@ import string
 import cv2
 import numpy as np
 
-from cgs_perception.detections import Floats, Frame
+from cgs_perception.detections import Flags, Floats, Frame
 from cgs_perception.media.weather import smooth_noise
 
 _SIDE = 128
@@ -70,6 +70,17 @@ def add_grain(image: Floats, ground: Floats, rng: np.random.Generator) -> None:
     if rng.random() < 0.4:
         grain += (smooth_noise(ground.shape, (2, 4), rng) > rng.uniform(2.2, 3)) * rng.choice([-0.4, 0.5])
     image *= (1 + grain * ground)[..., None]
+
+
+def add_leaves(image: Floats, road: Flags, ground: Floats, rng: np.random.Generator) -> None:
+    """Leaves and grit, which gather along the road's edges."""
+    nearby = cv2.blur(road.astype(np.float32), (61, 25))
+    density = 4 * nearby * (1 - nearby) + 0.5 * smooth_noise(ground.shape, (30, 90), rng)
+    size = rng.uniform(1.5, 3.5)
+    for _ in range(2):
+        fallen = smooth_noise(ground.shape, (size, 1.8 * size), rng) + density - rng.uniform(2.2, 3)
+        colour = rng.uniform(20, 190) * np.array([1, rng.uniform(0.7, 1), rng.uniform(0.4, 0.9)], np.float32)
+        image += (colour - image) * ((3 * fallen).clip(0, 0.9) * ground)[..., None]
 
 
 def add_shadows(image: Floats, ground: Floats, rng: np.random.Generator) -> None:

@@ -58,20 +58,50 @@ def _lump(shade: Floats, rng: np.random.Generator) -> None:
         light = 0.75 + 0.4 * np.cos(angles[index] - sun) + rng.uniform(-0.12, 0.12)
         _fill(shade, np.array([peak, rim[index - 1], rim[index]]), light)
     shade[:] = np.where(shade > 0, cv2.GaussianBlur(shade, (0, 0), rng.uniform(1, 8)), 0)
-    shade *= (1 + 0.15 * smooth_noise(shade.shape, (12, 16), rng)).clip(0.3)
+    shade *= (1 + sum(0.11 * smooth_noise(shade.shape, (size, size), rng) for size in (2, 6, 18))).clip(0.3)
 
 
 def _post(shade: Floats, rng: np.random.Generator) -> None:
-    """A drum, a bollard or anything tapered, sometimes banded."""
-    foot = rng.uniform(0.12, 0.36)
-    head = foot * rng.choice([1, rng.uniform(0.1, 0.9)])
-    _fill(shade, np.array([(0.5 - foot, 0.95), (0.5 + foot, 0.95), (0.5 + head, 0.05), (0.5 - head, 0.05)]), 1)
-    cv2.ellipse(
-        shade, (_SIDE // 2, int(0.94 * _SIDE)), (int(foot * _SIDE * rng.uniform(1, 1.3)), 7), 0, 0, 360, (0.7,), -1
+    """A drum, a bollard or anything tapered, often banded and on a base."""
+    foot = rng.uniform(0.1, 0.3)
+    head = foot * rng.choice([1, rng.uniform(0.1, 0.3), rng.uniform(0.1, 0.9)])
+    _fill(shade, np.array([(0.5 - foot, 0.92), (0.5 + foot, 0.92), (0.5 + head, 0.02), (0.5 - head, 0.02)]), 1)
+    shade *= 0.8 + 0.3 * np.cos((np.linspace(-0.5, 0.5, _SIDE) / foot + rng.uniform(-0.7, 0.7)) * 1.5)
+    _band(shade, rng)
+    reach, corner = foot * rng.uniform(1, 1.6), rng.uniform(-foot, foot)
+    base = np.zeros_like(shade)
+    _fill(
+        base,
+        np.array([(-reach, 0.9), (-corner, 0.84), (reach, 0.9), (reach, 0.94), (corner, 1), (-reach, 0.94)])
+        + np.array([0.5, 0]),
+        1,
     )
-    shade *= 0.75 + 0.35 * np.cos((np.linspace(-0.5, 0.5, _SIDE) / foot + rng.uniform(-0.7, 0.7)) * 1.5)
-    if rng.random() < 0.6:
-        shade[np.sin(np.arange(_SIDE) / rng.uniform(7, 18) + rng.uniform(0, 6)) > 0.3] *= rng.choice([0.3, 4])
+    shade += base * (shade == 0) * rng.choice([0.15, 0.9])
+
+
+def _band(shade: Floats, rng: np.random.Generator) -> None:
+    if rng.random() < 0.7:
+        rows, columns = np.indices(shade.shape) / _SIDE
+        across = rows + rng.choice([0, 0, 1]) * columns
+        shade[np.sin(across * rng.uniform(8, 24) + rng.uniform(0, 6)) > 0.3] *= -1
+
+
+def _trestle(shade: Floats, rng: np.random.Generator) -> None:
+    """Boards on legs."""
+    top, inset = rng.uniform(0, 0.5), rng.uniform(0.02, 0.2)
+    for height in np.arange(top, 0.8, rng.uniform(0.2, 0.6)):
+        low = height + rng.uniform(0.08, 0.22)
+        _fill(shade, np.array([(0, height), (1, height), (1, low), (0, low)]), 1)
+    _band(shade, rng)
+    for x in (inset, 0.95 - inset):
+        _fill(shade, np.array([(x, top), (x + 0.05, top), (x + 0.05, 1), (x, 1)]), 0.6)
+
+
+def _plank(shade: Floats, rng: np.random.Generator) -> None:
+    """A beam or a board, lying across the road."""
+    rise, top, side = rng.uniform(-0.05, 0.05), rng.uniform(0.02, 0.07), rng.uniform(0.03, 0.08)
+    for upper, lower, light in ((0.5 - top, 0.5, 1.3), (0.5, 0.5 + side, rng.uniform(0.25, 0.7))):
+        _fill(shade, np.array([(0, upper), (1, upper + rise), (1, lower + rise), (0, lower)]), light)
 
 
 def _tyre(shade: Floats, rng: np.random.Generator) -> None:
@@ -93,27 +123,20 @@ def _bars(shade: Floats, rng: np.random.Generator) -> None:
         cv2.polylines(shade, [line], False, (rng.uniform(0.4, 1.2),), int(rng.integers(12, 26)))
 
 
-_SOLIDS: tuple[Callable[[Floats, np.random.Generator], None], ...] = (
-    _crate,
-    _crate,
-    _crate,
-    _lump,
-    _post,
-    _post,
-    _tyre,
-    _bars,
-)
+_SHAPES = {_crate: 0.3, _post: 0.27, _lump: 0.1, _plank: 0.1, _trestle: 0.08, _tyre: 0.07, _bars: 0.08}
+"""Each draws the light on its surface, negative where it has its second colour. With how often it is chosen."""
 
 
 def solid(texture: Frame, rng: np.random.Generator) -> Frame:
     """A random shape, painted one colour or with a piece of `texture`."""
-    paint = rng.uniform(20, 230) + rng.uniform(-1, 1, 3) * rng.choice([8, 40, 130])
-    return _shaded(_SOLIDS[rng.integers(len(_SOLIDS))], paint.clip(12, 255), texture, rng.choice([0.1, 0.3, 0.9]), rng)
+    paint = rng.uniform(20, 230) + rng.uniform(-1, 1, 3) * rng.choice([8, 40, 130, 250])
+    shape = list(_SHAPES)[rng.choice(len(_SHAPES), p=list(_SHAPES.values()))]
+    return _shaded(shape, paint.clip(12, 255), texture, rng.choice([0.05, 0.15, 0.3, 0.9]), rng)
 
 
 def rock(texture: Frame, rng: np.random.Generator) -> Frame:
     paint = rng.uniform(70, 200) * (1 + rng.uniform(0, 0.18) * np.array([1, 0, -1]))
-    return _shaded(_lump, paint, texture, 0.15, rng)
+    return _shaded(_lump, paint, cv2.cvtColor(texture, cv2.COLOR_RGB2GRAY)[..., None].repeat(3, 2), 0.3, rng)
 
 
 def _shaded(
@@ -128,6 +151,7 @@ def _shaded(
     side = max(1, int(min(texture.shape[:2]) * rng.uniform(0.1, 0.6)))
     y, x = (rng.integers(size - side + 1) for size in texture.shape[:2])
     piece = cv2.resize(texture[y : y + side, x : x + side], (_SIDE, _SIDE))
-    sprite = np.dstack([(piece * textured + paint * (1 - textured)) * shade[..., None], 255 * (shade > 0)])
-    x, y, width, height = cv2.boundingRect((shade > 0).astype(np.uint8))
+    colour = np.where(shade[..., None] < 0, rng.choice([30, 235, 235]), paint)
+    sprite = np.dstack([(piece * textured + colour * (1 - textured)) * np.abs(shade)[..., None], 255 * (shade != 0)])
+    x, y, width, height = cv2.boundingRect((shade != 0).astype(np.uint8))
     return to_frame(sprite[y : y + height, x : x + width])

@@ -68,6 +68,8 @@ class Synthesiser:
         for _ in range(rng.integers(7)):
             if spot := _spot(picture.surfaces == ROAD, rng):
                 road_marks.add_mark(image, ground, spot[:2], (spot[2] + 30) * rng.uniform(0.15, 1.2), rng)
+        if rng.random() < 0.35:
+            road_marks.add_leaves(image, picture.surfaces == ROAD, ground, rng)
         if rng.random() < 0.2:
             road_marks.add_shadows(image, ground, rng)
         self._litter(_Paster(image, picture, zoom, rng), rng)
@@ -89,14 +91,21 @@ class Synthesiser:
         road, verge = picture.surfaces == ROAD, picture.surfaces == VERGE
         open_road = cv2.erode(road.astype(np.uint8), np.ones((9, 21), np.uint8)) > 0
         plans = []
-        for _ in range(rng.integers(2, 11)):
-            if spot := _spot(open_road if open_road.mean() > 0.02 and rng.random() < 0.9 else road | verge, rng):
-                size = (spot[2] + 40) * _log_uniform(0.09, 0.6, rng)
-                plans.append((self._sprite(picture, rng), spot[:2], max(size, _log_uniform(_SMALLEST, 14, rng))))
-        if rng.random() < 0.3 and (spot := _spot(road | verge, rng, nearness=0.7)):
-            sprite = self._sprite(picture, rng, fine=True)
-            large = min(_log_uniform(0.17, 0.7, rng) * len(road), 3.5 * min(sprite.shape[:2]))
-            plans.insert(0, (sprite, spot[:2], large))
+        for _ in range(rng.choice([0, 1, 2], p=[0.5, 0.35, 0.15])):
+            if spot := _spot(road | verge, rng, nearness=0.7):
+                sprite = (
+                    sprites.rock(picture.rgb, rng) if rng.random() < 0.15 else self._sprite(picture, rng, fine=True)
+                )
+                large = min(_log_uniform(0.14, 0.8, rng) * len(road), 3.5 * min(sprite.shape[:2]))
+                plans.append((sprite, spot[:2], large))
+        for _ in range(rng.integers(2, 10)):
+            on_road = open_road.mean() > 0.02 and rng.random() < 0.9
+            if spot := _spot(open_road if on_road else road | verge, rng):
+                least = _log_uniform(_SMALLEST, 14, rng) * (
+                    1 if on_road else 2.2
+                )  # Small things off the road are litter.
+                size = max((spot[2] + 40) * _log_uniform(0.09, 0.6, rng), least)
+                plans.append((self._sprite(picture, rng), spot[:2], size))
         if rng.random() < 0.15 and (spot := _spot(road, rng, nearness=1)):  # A rockfall or a spilt load.
             for x, y in rng.normal(spot[:2], (70, 22), (rng.integers(5, 18), 2)).astype(int):
                 if 0 <= y < road.shape[0] and 0 <= x < road.shape[1] and road[y, x]:
@@ -105,7 +114,7 @@ class Synthesiser:
             paster.paste(*plan)
 
     def _sprite(self, picture: Picture, rng: np.random.Generator, *, fine: bool = False) -> Frame:
-        if not self._cut_outs or rng.random() < 0.35:
+        if not self._cut_outs or rng.random() < 0.4:
             return sprites.solid(picture.rgb, rng)
         drawn = (self._cut_outs[index] for index in rng.integers(len(self._cut_outs), size=10 if fine else 1))
         return max(drawn, key=np.size)[:, :: rng.choice([-1, 1])]
@@ -166,14 +175,14 @@ class _Paster:
 
     def paste(self, sprite: Frame, foot: tuple[int, int], size: float, *, obstacle: bool = True) -> None:
         """`size` is the square root of the box's area."""
-        aspect = np.clip(sprite.shape[1] / sprite.shape[0] * _log_uniform(0.75, 1.7, self.rng), 0.25, 6)
+        aspect = np.clip(sprite.shape[1] / sprite.shape[0] * _log_uniform(0.7, 1.55, self.rng), 0.25, 10)
         width, height = max(4, round(size * aspect**0.5)), max(4, round(size / aspect**0.5))
         x0, y0 = foot[0] - width // 2, foot[1] - height + 1
         whole = np.array([[x0, y0, x0 + width, y0 + height]], np.float32)
         box = whole.clip(0, self.picture.surfaces.shape[::-1] * 2)
         others = self.picture.boxes_xyxy
         hidden = max(overlaps(box, others)[1].max(initial=0), overlaps(others, box)[1].max(initial=0))
-        if hidden > 0.25 or areas(box)[0] < 0.5 * width * height:
+        if hidden > 0.3 or areas(box)[0] < 0.5 * width * height:
             return
         # Work on a window with room for the shadow.
         left, top = max(0, x0 - height - 4), max(0, y0 - 4)
