@@ -31,6 +31,8 @@ def atomically(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
 
     `overwrite` replaces a file, never a folder that holds anything.
     """
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path} is a device or a pipe: name a file")
     if not overwrite or path.is_dir():
         refuse_existing(path)
     path.parent.mkdir(parents=True, exist_ok=True)

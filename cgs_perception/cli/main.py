@@ -12,6 +12,8 @@ from cgs_perception.errors import CgsError
 COMMANDS = {
     "detect": "find known and unknown objects in images, folders, videos and bags",
     "calibrate": "fit a bundle for a checkpoint, or choose its threshold from your own drive",
+    "teach": "add classes to a bundle from a few examples; list or remove them",
+    "train": "run the class-geometry paper's settings and its ablation",
     "evaluate": "measure accuracy on labelled data and write a report",
     "export": "build engines ahead of time, and write a folder that starts without a network",
     "verify": "hold a back end to the FP32 model on your own frames, and time it",
@@ -19,6 +21,7 @@ COMMANDS = {
     "doctor": "say what is installed and which back end `auto` takes",
     "bag": "turn a data set or a folder of images into a rosbag2",
     "replay": "play a bag to a running node",
+    "hil": "drive a running node through a scenario with faults, and check it against limits",
 }
 
 
