@@ -1,0 +1,122 @@
+"""A calibrated camera: from the pixels of its images to rays, and to rectified pixels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cgs_perception.detections import Floats
+from cgs_perception.errors import InputError
+
+_FISHEYE = ("equidistant", "fisheye")
+_PINHOLE = ("plumb_bob", "rational_polynomial", "")
+_WIDEST_PINHOLE, _WIDEST_FISHEYE = np.radians(85), np.radians(135)
+_ANGLES = 2048
+_TANGENTIAL_ROUNDS = 3
+_OUTLINE = np.array([(x, y) for x in np.linspace(0, 1, 5) for y in np.linspace(0, 1, 5) if x in (0, 1) or y in (0, 1)])
+
+
+class CameraModel:
+    """The arguments are `CameraInfo`'s fields; `roi` is (x_offset, y_offset, width, height).
+
+    Pixels are those of the delivered image, after ROI and binning. `rectified` says that it is already undistorted.
+    Making one takes a moment, so keep it while the calibration stays the same.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        k: ArrayLike,
+        d: ArrayLike = (),
+        distortion_model: str = "plumb_bob",
+        *,
+        r: ArrayLike = (0,) * 9,
+        p: ArrayLike = (0,) * 12,
+        binning: tuple[int, int] = (1, 1),
+        roi: Sequence[int] = (0, 0, 0, 0),
+        rectified: bool = False,
+    ) -> None:
+        k, d, r, p = (np.asarray(values, float).ravel() for values in (k, d, r, p))
+        if (k.size, r.size, p.size) != (9, 9, 12) or not np.isfinite(np.concatenate([k, d, r, p])).all():
+            raise InputError("the camera's calibration must hold 9, 9 and 12 finite numbers in K, R and P")
+        if k[0] <= 0 or k[4] <= 0 or width <= 0 or height <= 0:
+            raise InputError("the camera is not calibrated: its focal length or image size is 0")
+        if distortion_model not in _PINHOLE + _FISHEYE:
+            known = "plumb_bob, rational_polynomial or equidistant"
+            raise InputError(f"the distortion model {distortion_model!r} is not one of {known}")
+        fisheye = distortion_model in _FISHEYE
+        if d[(most := 4 if fisheye else 8) :].any():
+            raise InputError(f"the camera's D has {d.size} coefficients, but {distortion_model} takes at most {most}")
+
+        self.rectified = rectified
+        self._binning = np.maximum(binning, 1)
+        self._offset = np.array(roi[:2], float)
+        self.width, self.height = ((roi[2] or width, roi[3] or height) // self._binning).tolist()
+        self._rotation = r.reshape(3, 3) if r.any() else np.eye(3)
+        self._projection = p.reshape(3, 4)[:, :3] if p[0] > 0 and p[5] > 0 else k.reshape(3, 3)
+        self._inverse = np.linalg.inv(self._projection if rectified else k.reshape(3, 3))
+        self.focal_px = float(1 / self._inverse[1, 1] / self._binning[1])
+        d = np.zeros(8) if rectified else np.concatenate([d, np.zeros(8)])[:8]
+        self._tangential = None if fisheye or not d[2:4].any() else d[2:4]
+        self._angles, self._radii = _lens_curve(d, fisheye and not rectified)
+
+    @classmethod
+    def from_camera_info(cls, info: Any, *, rectified: bool = False) -> CameraModel:
+        """From a ROS 2 `CameraInfo`, or anything with its fields."""
+        roi = (info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height)
+        lens, binning = (info.k, info.d, info.distortion_model), (info.binning_x, info.binning_y)
+        return cls(info.width, info.height, *lens, r=info.r, p=info.p, binning=binning, roi=roi, rectified=rectified)
+
+    def check_shape(self, shape: tuple[int, int]) -> None:
+        """Refuse a frame of that (height, width) if it is not the calibrated one: its metres would be wrong."""
+        if shape != (self.height, self.width):
+            raise InputError(f"the image is {shape[1]}x{shape[0]}, but camera_info is for {self.width}x{self.height}")
+
+    def rays(self, pixels: Floats) -> Floats:
+        """(N, 2) pixels to (N, 3) unit vectors in the optical frame. Beyond the lens model's rim, the rim's."""
+        seen = (pixels * self._binning + self._offset) @ self._inverse[:2, :2].T + self._inverse[:2, 2]
+        angle, towards = self._undistorted(seen)
+        if self._tangential is not None:
+            for _ in range(_TANGENTIAL_ROUNDS):
+                flat = towards * np.tan(angle)
+                p21 = self._tangential[::-1]
+                shift = 2 * flat * (flat @ p21)[:, None] + np.tan(angle) ** 2 * p21
+                angle, towards = self._undistorted(seen - shift)
+        rays = np.concatenate([towards * np.sin(angle), np.cos(angle)], 1)
+        return np.asarray(rays @ self._rotation if self.rectified else rays)
+
+    def rectify(self, boxes_xyxy: Floats) -> Floats:
+        """(N, 4) boxes in the rectified image, clipped to it. One that lies outside it comes back with no area."""
+        size = (self.width, self.height)
+        if self.rectified:
+            return boxes_xyxy.clip(0, size * 2)
+        low, high = boxes_xyxy[:, None, :2], boxes_xyxy[:, None, 2:]
+        rays = self.rays((low + _OUTLINE * (high - low)).reshape(-1, 2)) @ self._rotation.T
+        flat = rays[:, :2] / np.maximum(rays[:, 2:], 1e-6)
+        pixels = (flat @ self._projection[:2, :2].T + self._projection[:2, 2] - self._offset) / self._binning
+        outlines = pixels.reshape(len(boxes_xyxy), len(_OUTLINE), 2)
+        return np.asarray(np.concatenate([outlines.min(1), outlines.max(1)], 1).clip(0, size * 2))
+
+    def _undistorted(self, seen: Floats) -> tuple[Floats, Floats]:
+        """The (N, 1) angle from the optical axis, and the (N, 2) unit direction around it."""
+        radius = np.maximum(np.hypot(seen[:, :1], seen[:, 1:]), 1e-12)
+        return np.interp(radius, self._radii, self._angles), seen / radius
+
+
+def _lens_curve(d: Floats, fisheye: bool) -> tuple[Floats, Floats]:
+    """Angles from the optical axis and the radius at which each is seen, as far as that radius keeps growing.
+
+    OpenCV's own inverse stops after five rounds, pixels short in a wide lens's corners, and ends at 90° in a fisheye.
+    """
+    angles = np.linspace(0, _WIDEST_FISHEYE if fisheye else _WIDEST_PINHOLE, _ANGLES)
+    if fisheye:
+        radii = angles * np.polyval([*d[3::-1], 1], angles**2)
+    else:
+        flat = np.tan(angles)
+        radii = flat * np.polyval([d[4], d[1], d[0], 1], flat**2) / np.polyval([*d[7:4:-1], 1], flat**2)
+    growing = np.logical_and.accumulate(np.diff(radii, prepend=-1) > 0)
+    return angles[growing], radii[growing]
