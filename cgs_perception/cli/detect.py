@@ -21,6 +21,7 @@ from cgs_perception.media.images import IMAGE_SUFFIXES
 from cgs_perception.media.outputs import Outputs, Result
 from cgs_perception.media.overlap import read_ahead
 from cgs_perception.media.sources import find_sources, read_sources
+from cgs_perception.scene.tracking import Tracker, track
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--draw", type=Path, metavar="PATH", help="a folder for pictures, or an .mp4, .mkv or .mov")
     parser.add_argument("--topic", help="the image topic, for a bag with several")
     parser.add_argument("--min-score", type=share, metavar="S", help="replaces every threshold; 0 for curves and mAP")
+    parser.add_argument("--no-tracking", action="store_true", help="take a video's or bag's frames one by one")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier output")
     add_detector_options(parser)
     add_decision_options(parser)
@@ -42,13 +44,20 @@ def run(args: argparse.Namespace) -> int:
     outputs = Outputs(args.output, args.draw, sources, overwrite=args.overwrite)
     ignore = read_ignore_mask(args.ignore_mask) if args.ignore_mask else None
     total = len(sources) if all(path.suffix.lower() in IMAGE_SUFFIXES for path in sources) else None
+    tracking = args.min_score is None and not args.no_tracking  # A curve needs each frame's own boxes.
     counts: Counter[str] = Counter()
 
     def results(detector: Detector) -> Iterator[Result]:
         frames = read_ahead(read_sources(sources, topic=args.topic, on_error=failures))
+        tracker, source = Tracker(), None
         for frame in tqdm(frames, total=total, unit="frame", leave=False, disable=None):
+            if frame.source != source:
+                tracker, source = Tracker(), frame.source
             try:
-                detections = detector.detect(frame.rgb, min_score=args.min_score, ignore=ignore)
+                if tracking and frame.stamp_ns is not None:
+                    detections = track(detector, tracker, frame.rgb, frame.stamp_ns, ignore)
+                else:
+                    detections = detector.detect(frame.rgb, min_score=args.min_score, ignore=ignore)
             except (InputError, BackendError) as error:
                 failures(type(error)(f"{frame.source} frame {frame.index}: {error}"))
                 continue

@@ -19,6 +19,7 @@ class Scripted:
     """Sees a car in a frame 64 px wide, nothing in others, and fails on one 13 px wide."""
 
     backend = SimpleNamespace(name="scripted")
+    thresholds = SimpleNamespace(known=0.5, unknown=0.5)
     frames = 0
 
     def detect(self, rgb, **_):
@@ -88,6 +89,32 @@ def test_frames_of_videos_and_bags_are_numbered_and_stamped(scripted, tmp_path):
         (1, "/image", 1_700_000_002 * 10**9),
     ]
     assert [frame.rate for frame in read_video(tmp_path / "out.mp4")] == [25] * 4
+
+
+def test_each_video_is_tracked_by_itself_and_stills_in_a_bag_are_not_linked(scripted, tmp_path):
+    for name in ("a.mp4", "b.mp4"):
+        with write_video(tmp_path / name, 25) as add:
+            for _ in range(3):
+                add(picture())
+    save_picture(tmp_path / "drive/2.png")
+    main(["bag", "drive", "stills"])
+    main(["bag", "drive", "sequence", "--sequence"])
+    assert detect("a.mp4", "b.mp4", "stills", "sequence", "drive", "--output", "out.jsonl") == 0
+    tracks = [box.get("track") for line in lines(tmp_path / "out.jsonl") for box in line["detections"]]
+    assert tracks == [1, 1, 1, 1, 1, 1, 1, 2, 1, 1, None, None]
+
+
+@pytest.mark.parametrize(("options", "added"), [((), True), (("--min-score", 0), False), (("--no-tracking",), False)])
+def test_a_missed_frame_is_bridged_but_not_for_curves(scripted, tmp_path, monkeypatch, options, added):
+    car = ("car", 0.5, [10, 20, 40, 40])
+    answers = [found(car)] * 3 + [found()]
+    monkeypatch.setattr(scripted, "detect", lambda *_, **__: answers.pop(0))
+    with write_video(tmp_path / "clip.mp4", 10) as add:
+        for _ in range(4):
+            add(picture())
+    assert detect("clip.mp4", "--output", "out.jsonl", *options) == 0
+    bridged = {"kind": "known", "label": "car", "score": 0.5, "box": car[2], "track": 1, "bridged": True}
+    assert lines(tmp_path / "out.jsonl")[3]["detections"] == [bridged] * added
 
 
 def test_pictures_of_the_same_name_are_all_drawn_beside_the_lines(scripted, tmp_path):
