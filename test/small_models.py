@@ -1,4 +1,4 @@
-"""Tiny seeded checkpoints with the real architectures, for tests that need no real weights."""
+"""Seeded checkpoints, most of them tiny, with the real architectures, for tests that need no real weights."""
 
 import re
 from pathlib import Path
@@ -101,3 +101,22 @@ def randomise(model):
         elif name.endswith("running_mean"):
             buffer.normal_(0, 0.1, generator=generator)
     return model.eval()
+
+
+def full_size_spec(folder, family):
+    """The real DETR with DINOv2, or a seeded D-DETR of the published size."""
+    channels, context = [256, 512, 1024], None
+    if family == "detr":
+        name, context, channels = "facebook/detr-resnet-50", Weights.of("facebook/dinov2-small"), [*channels, 384, 384]
+    else:
+        staged = family == "two-stage"
+        config = transformers.DeformableDetrConfig(
+            backbone_config=transformers.ResNetConfig(out_indices=[2, 3, 4]),
+            num_labels=91,
+            with_box_refine=staged,
+            two_stage=staged,
+        )
+        name = str(folder / "detector")
+        randomise(transformers.DeformableDetrForObjectDetection(config)).save_pretrained(name)
+    (folder / "head").write_bytes(randomise(ObstacleHead(channels, [48, 80, 64, 96, 288][: len(channels)])).to_bytes())
+    return NetworkSpec(Weights.of(name), context, folder / "head")

@@ -54,9 +54,14 @@ class Network(nn.Module):
     def forward(self, canvas: Tensor, valid_hw: Tensor) -> tuple[Tensor, ...]:
         return self.candidates(canvas, valid_hw, self.features(canvas, valid_hw))
 
-    def features(self, canvas: Tensor, valid_hw: Tensor) -> tuple[Tensor, ...]:
-        """The first part, which has nearly all the arithmetic and bears rounding: the frozen backbones' maps."""
-        pixels = normalise(canvas[None]) * _valid_pixels(canvas, valid_hw).float()
+    def features(self, canvas: Tensor, valid_hw: Tensor | None = None) -> tuple[Tensor, ...]:
+        """The first part, which has nearly all the arithmetic: the frozen backbones' maps.
+
+        Without `valid_hw` it has no coordinates in it, so all of it bears rounding.
+        """
+        pixels = normalise(canvas[None])
+        if valid_hw is not None:
+            pixels = pixels * _valid_pixels(canvas, valid_hw).float()
         taps, stages = self._taps(pixels)
         return *self.head.whitening(taps), taps[-1], *stages[-self.queries.levels :]
 

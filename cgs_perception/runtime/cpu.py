@@ -17,6 +17,7 @@ from cgs_perception.runtime.cpu_runtimes import CpuRuntime, Graph, native_runtim
 from cgs_perception.runtime.resizing import Resizer
 from cgs_perception.runtime.self_check import self_check
 
+_CHECKED_FRAMES = ((1080, 1920), (480, 640))
 _log = logging.getLogger(__name__)
 
 
@@ -31,13 +32,13 @@ class CpuBackend:
             cache.file(f"{part}.onnx", "fp32", partial(_export, cache, part)) for part in ("features", "candidates")
         ]
         candidates = runtime.compile(files[1], "fp32")
-        frame = resized_shape(1080, 1920, self._input_size)
         for precision in precisions:
             self.description = f"{runtime.description}, {precision.upper()} backbones"
             self._graphs: tuple[Graph, Graph] | None = runtime.compile(files[0], precision), candidates
             try:
                 subject = self.description, [cache.used[file] for file in files]
-                self_check(cache, self.run, frame, padded=False, subject=subject)
+                for frame in _CHECKED_FRAMES:
+                    self_check(cache, self.run, resized_shape(*frame, self._input_size), padded=False, subject=subject)
                 break
             except BackendError as error:
                 if precision == precisions[-1]:
@@ -51,7 +52,7 @@ class CpuBackend:
         valid = resized_shape(rgb.shape[0], rgb.shape[1], self._input_size)
         with failing_as_backend("the cpu back end"):
             canvas, valid_hw = self._resize(rgb, valid), np.array(valid, np.float32)
-            return finite_candidates(candidates([canvas, valid_hw, *features([canvas, valid_hw])]), self.name)
+            return finite_candidates(candidates([canvas, valid_hw, *features([canvas])]), self.name)
 
     def close(self) -> None:
         self._graphs = None

@@ -33,9 +33,9 @@ class _Part(nn.Module):
 
 
 def export_features(spec: NetworkSpec, file: Path) -> None:
-    """`Network.features` in FP32, for a canvas of any size."""
+    """`Network.features` for a canvas of any size, with no mask: bf16 would round its edge by several pixels."""
     part = _Part(Network.load(spec), Network.features).eval()
-    _write(part, _inputs(_EXAMPLE), file, sizes=(_free(0, 1), None))
+    _write(part, _inputs(_EXAMPLE)[:1], file, sizes=(_free(0, 1),))
 
 
 def export_candidates(spec: NetworkSpec, file: Path) -> None:
@@ -93,7 +93,7 @@ def _write(
         program = torch.onnx.export(
             module,
             inputs,
-            input_names=["canvas", "valid_hw"],
+            input_names=["canvas", "valid_hw"][: len(inputs)],
             output_names=outputs,
             dynamic_shapes=sizes and (sizes,),
             opset_version=OPSET,

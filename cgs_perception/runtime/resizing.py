@@ -8,6 +8,9 @@ import numpy as np
 from cgs_perception.detections import Frame
 from cgs_perception.runtime.canvases import Shape, snug_canvas
 
+_MEAN_COLOUR = (124, 116, 104)
+"""The nearest that bytes come to the network's zero."""
+
 
 class Resizer:
     """Keeps its buffers from frame to frame, so each result lasts until the next call."""
@@ -25,7 +28,9 @@ class Resizer:
         self._resized = cv2.resize(rgb, shape[::-1], dst=self._resized, interpolation=cv2.INTER_LINEAR)
         height, width = snug_canvas(shape)
         if (height, width) != shape:
-            return np.pad(self._resized, ((0, height - shape[0]), (0, width - shape[1]), (0, 0)))
+            canvas = np.full((height, width, 3), _MEAN_COLOUR, np.uint8)
+            canvas[: shape[0], : shape[1]] = self._resized
+            return canvas
         return np.asarray(self._resized, np.uint8)
 
 

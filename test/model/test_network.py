@@ -4,7 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from small_models import CONTEXT_WIDTH, LABELS, QUERIES, VARIANTS, small_detector, small_spec
+from small_models import CONTEXT_WIDTH, LABELS, QUERIES, VARIANTS, full_size_spec, small_detector, small_spec
+from torch.overrides import TorchFunctionMode
 from transformers import DetrImageProcessor
 
 from cgs_perception.candidates import HEAD_BOXES, HEAD_SCORES, Candidates
@@ -76,6 +77,29 @@ def test_half_precision_agrees_with_fp32_and_gives_fp32(spec):
     assert {weight.dtype for weight in boxes} == {torch.float32}
 
 
+class WideAccumulation(TorchFunctionMode):
+    """FP16 in and out with FP32 sums, as on a GPU. Most processors' own FP16 is far too slow."""
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        heavy = (torch.conv2d, torch.nn.functional.linear, torch.nn.functional.scaled_dot_product_attention)
+        if func in heavy and args[0].dtype == torch.float16:
+            return func(*(a.float() if torch.is_tensor(a) else a for a in args), **(kwargs or {})).half()
+        return func(*args, **(kwargs or {}))
+
+
+@pytest.mark.slow
+def test_the_real_weights_bear_half_precision(tmp_path):
+    network = Network.load(full_size_spec(tmp_path, "detr"))
+    canvas, valid_hw = torch.from_numpy(photograph(800, 1344)), torch.tensor([750.0, 1333.0])
+    expected = Candidates(*(tensor.numpy() for tensor in network(canvas, valid_hw)))
+    to_half(network)
+    with WideAccumulation():
+        found = Candidates(*(tensor.numpy() for tensor in network(canvas, valid_hw)))
+        blank = [network(torch.full_like(canvas, level), valid_hw) for level in (0, 255)]
+    assert breaches(expected, found) == []
+    assert all(tensor.isfinite().all() for outputs in blank for tensor in outputs)
+
+
 def test_a_pass_makes_no_tensor_on_the_host_so_a_cuda_graph_can_hold_it(spec):
     network = to_half(Network.load(spec, sample_by_gather)).to("meta")
     program = torch.export.export(network, tuple(tensor.to("meta") for tensor in inputs()), strict=False)
@@ -141,7 +165,11 @@ def test_real_checkpoints_give_the_librarys_published_values(shared_data, tmp_pa
         pytest.skip(str(error))
     (tmp_path / "head").write_bytes(ObstacleHead([256, 512, 1024], [1, 1, 1]).to_bytes())
 
-    found = ReferenceBackend(NetworkSpec(weights, None, tmp_path / "head")).run(read_image(shared_data / "cats.png"))
+    # The first query is a weak one, which feels even the rounding of the resize: so the library's own is used.
+    resized = DetrImageProcessor()(images=read_image(shared_data / "cats.png"), do_rescale=False, do_normalize=False)
+    canvas = np.asarray(resized["pixel_values"][0], np.uint8).transpose(1, 2, 0)
+
+    found = ReferenceBackend(NetworkSpec(weights, None, tmp_path / "head")).run(canvas)
 
     x0, y0, x1, y1 = found.boxes_xyxy[0]
     assert ((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0) == pytest.approx(box, abs=2e-3)

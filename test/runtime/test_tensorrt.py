@@ -4,13 +4,10 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 import pytest
-import transformers
 from gpu_stand_ins import HostDevice, StandInTensorRt
-from small_models import randomise
+from small_models import full_size_spec
 
 from cgs_perception.errors import BackendError
-from cgs_perception.model.obstacle_head import ObstacleHead
-from cgs_perception.network_spec import NetworkSpec
 from cgs_perception.runtime import tensorrt_engines
 from cgs_perception.runtime.cache import EngineCache
 from cgs_perception.runtime.deviation import breaches
@@ -19,7 +16,6 @@ from cgs_perception.runtime.gpu import GpuBackend
 from cgs_perception.runtime.reference import ReferenceBackend
 from cgs_perception.runtime.self_check import photograph
 from cgs_perception.runtime.tensorrt_engines import PLUGIN, TensorRtEngines, build_engine, registered_plugin
-from cgs_perception.weights import Weights
 
 UNFIT = {"GridSample", "CumSum", "Loop", "If", "NonZero", "Shape"}
 """Silently wrong in some versions, or impossible to record in a CUDA graph."""
@@ -140,25 +136,6 @@ def test_a_graph_that_tensorrt_cannot_read_is_one_line(tmp_path):
     (tmp_path / "cut.onnx").write_bytes(b"not a graph")
     with pytest.raises(BackendError, match=r"^TensorRT could not read the network: [^\n]+$"):
         build_engine(pytest.importorskip("tensorrt_rtx"), tmp_path / "cut.onnx", tmp_path / "engine")
-
-
-def full_size_spec(folder, family):
-    """The real DETR with DINOv2, or a seeded D-DETR of the published size."""
-    channels, context = [256, 512, 1024], None
-    if family == "detr":
-        name, context, channels = "facebook/detr-resnet-50", Weights.of("facebook/dinov2-small"), [*channels, 384, 384]
-    else:
-        staged = family == "two-stage"
-        config = transformers.DeformableDetrConfig(
-            backbone_config=transformers.ResNetConfig(out_indices=[2, 3, 4]),
-            num_labels=91,
-            with_box_refine=staged,
-            two_stage=staged,
-        )
-        name = str(folder / "detector")
-        randomise(transformers.DeformableDetrForObjectDetection(config)).save_pretrained(name)
-    (folder / "head").write_bytes(randomise(ObstacleHead(channels, [48, 80, 64, 96, 288][: len(channels)])).to_bytes())
-    return NetworkSpec(Weights.of(name), context, folder / "head")
 
 
 @pytest.mark.parametrize("family", ["detr", "plain", pytest.param("two-stage", marks=pytest.mark.slow)])
