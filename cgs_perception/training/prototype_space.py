@@ -1,50 +1,28 @@
-"""Training the prototype space on the detector's known classes (the CGS paper's algorithm 1), and choosing τ_unk."""
+"""A bundle's prototype space: the CGS paper's algorithm 1 on the detector's known classes, with λ and τ_unk chosen."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-import torch.nn.functional as F
-from numpy.typing import NDArray
 
+from cgs_perception.bundle import Arrays
 from cgs_perception.decision.prototypes import LEAST_EXAMPLES, PrototypeSpace
-from cgs_perception.detections import UNKNOWN, Floats
+from cgs_perception.detections import UNKNOWN
 from cgs_perception.errors import InputError
-from cgs_perception.model.class_geometry import class_geometry_loss, prototype_matching_loss, squared_euclidean
+from cgs_perception.training.cgs.descriptions import class_descriptions
+from cgs_perception.training.cgs.episodes import Episodes, principal_space, train_projection
+from cgs_perception.training.cgs.examples import Examples, by_class, features_of, found_boxes, labelled_boxes
+from cgs_perception.training.cgs.geometries import TargetGeometries
+from cgs_perception.training.cgs.plan import DEFAULT_GEOMETRY, GEOMETRY_WEIGHTS, Geometry
+from cgs_perception.training.cgs.selection import choose_weight, rejection_distance
 from cgs_perception.training.observations import Observation
-from cgs_perception.training.visual_geometry import STORED_SIDE, CropMoments, crop, visual_geometry
+from cgs_perception.training.visual_geometry import STORED_SIDE
 
-GEOMETRY_WEIGHTS = (0.01, 0.05, 0.1, 0.5, 1.0)
-"""The paper's values of λ."""
-
-_WIDTH = 128
-_WAYS, _SHOTS, _QUERIES = 16, 5, 5
-_EPISODES = 200
-_TEMPERATURE = 0.1
-_KNOWN_KEPT = 0.9
-_FARTHEST = 4.0
-"""No two unit vectors are further apart, so nothing is rejected at this distance."""
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    features: Floats
-    labels: NDArray[np.str_]
-
-    @classmethod
-    def of(cls, observations: Sequence[Observation], width: int) -> Examples:
-        """For each labelled object, the candidate that fits it best."""
-        features, labels = [np.empty((0, width), np.float32)], [np.empty(0, np.str_)]
-        for each in observations:
-            iou = each.iou
-            found = (iou.max(0) >= 0.5) & ~each.truth.ignored
-            features.append(each.candidates.features[iou.argmax(0)[found]])
-            labels.append(each.truth.labels[found])
-        return cls(np.concatenate(features), np.concatenate(labels))
+_AXES_FROM = 200
+"""Boxes of each class."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,84 +35,45 @@ class FittedSpace:
     """Of the nearest prototype's label, as a mean over the classes."""
 
 
-def fit_prototype_space(observations: Sequence[Observation], seed: int) -> FittedSpace:
-    width = observations[0].candidates.features.shape[1]
+def fit_prototype_space(
+    observations: Sequence[Observation], seed: int, geometry: Geometry = DEFAULT_GEOMETRY
+) -> FittedSpace:
     training = [each for each in observations if not each.held_out]
-    support, validation = Examples.of(training, width), Examples.of([o for o in observations if o.held_out], width)
-    names, counts = np.unique(support.labels[support.labels != UNKNOWN], return_counts=True)
-    classes = names[counts >= LEAST_EXAMPLES]
-    if not len(classes):
+    examples, validation = _examples(training), _examples(each for each in observations if each.held_out)
+    counts = Counter(box.label for box in examples if box.label != UNKNOWN)
+    classes = sorted(name for name, count in counts.items() if count >= LEAST_EXAMPLES)
+    if not classes:
         raise InputError(
             f"no class of the detector has {LEAST_EXAMPLES} labelled boxes that it finds: "
             "add a data set with its classes, such as people and cars"
         )
-    moments = _moments(training, classes)
-    second_moments = np.array([each.second_moment for each in moments])
-    target = visual_geometry(np.stack([each.mean_crop() for each in moments]), second_moments)
-    stored = {
+    geometries = TargetGeometries(class_descriptions(classes))
+    crops = by_class(labelled_boxes(each.truth for each in training), classes)
+    target, moments = geometries.target(geometry, crops, seed), geometries.moments(crops)
+    stored: Arrays = {
         "mean_crops": np.stack([each.mean_crop(STORED_SIDE) for each in moments]).astype(np.float16),
-        "second_moments": second_moments.astype(np.float32),
+        "second_moments": np.array([each.second_moment for each in moments], np.float32),
     }
-    by_class = [support.features[support.labels == name] for name in classes]
-    fits = []
-    for weight in GEOMETRY_WEIGHTS:
-        space = PrototypeSpace(train_projection(by_class, target, weight, seed).arrays | stored)
-        nearest, distances = space.nearest(space.embed(validation.features))
-        recalls = [
-            (classes[nearest[rows]] == name).mean() for name in classes if (rows := validation.labels == name).any()
-        ]
-        tau = rejection_distance(
-            distances[np.isin(validation.labels, classes)], distances[validation.labels == UNKNOWN]
-        )
-        fits.append(
-            FittedSpace(space, tuple(classes.tolist()), tau, weight, float(np.mean(recalls)) if recalls else None)
-        )
-    return max(fits, key=lambda fit: fit.held_out_accuracy or 0)
+    features = features_of(by_class(examples, classes), examples)
+    centre = np.mean([each.mean(0) for each in features], 0)
+    start = principal_space(np.concatenate([each[:_AXES_FROM] for each in features]), centre)
+    labels = np.array([box.label for box in validation], np.str_)
+    held_out = np.array(list(validation.values()), np.float32).reshape(len(labels), len(centre))
+
+    def fit(weight: float) -> tuple[PrototypeSpace, float | None]:
+        trained = train_projection(start, features, target, weight, Episodes(), seed)
+        prototypes = np.stack([trained.embed(each).mean(0) for each in features])
+        space = PrototypeSpace(trained.arrays | {"prototypes": prototypes} | stored)
+        nearest, _ = space.nearest(space.embed(held_out))
+        recalls = [(nearest[labels == name] == row).mean() for row, name in enumerate(classes) if name in labels]
+        return space, float(np.mean(recalls)) if recalls else None
+
+    space, weight, accuracy = choose_weight(geometry, GEOMETRY_WEIGHTS, fit)
+    _, distances = space.nearest(space.embed(held_out))
+    tau = rejection_distance(distances[np.isin(labels, classes)], distances[labels == UNKNOWN])
+    return FittedSpace(space, tuple(classes), tau, weight, accuracy)
 
 
-def train_projection(by_class: Sequence[Floats], target: Floats, geometry_weight: float, seed: int) -> PrototypeSpace:
-    """Episodes over each class's (N, F) features, minimising L_task + λ L_CG for the (C, C) target geometry."""
-    rng = np.random.default_rng(seed)
-    centre = np.mean([features.mean(0) for features in by_class], 0)
-    centred = [torch.from_numpy(features - centre).float() for features in by_class]
-    # Starting from the principal axes keeps what the frozen features know of classes that are taught later.
-    axes = np.linalg.svd(np.concatenate([features[:200] for features in centred]), full_matrices=False)[2]
-    projection = torch.tensor(axes[:_WIDTH].T, requires_grad=True)
-    optimiser = torch.optim.Adam([projection], 1e-3)
-    for _ in range(_EPISODES):
-        ways = rng.permutation(len(centred))[:_WAYS]
-        prototypes, queries = [], []
-        for way in ways:
-            drawn = F.normalize(centred[way][rng.permutation(len(centred[way]))[: _SHOTS + _QUERIES]] @ projection)
-            support, rest = drawn.tensor_split(2)
-            prototypes.append(support.mean(0))
-            queries.append(rest)
-        means = torch.stack(prototypes)
-        answers = torch.cat([torch.full((len(rest),), index) for index, rest in enumerate(queries)])
-        task = prototype_matching_loss(squared_euclidean(torch.cat(queries), means), answers, _TEMPERATURE)
-        geometry = class_geometry_loss(
-            squared_euclidean(means, means), torch.tensor(target[np.ix_(ways, ways)]).float()
-        )
-        optimiser.zero_grad()
-        (task + geometry_weight * geometry).backward()
-        optimiser.step()
-    space = PrototypeSpace({"centre": centre.astype(np.float32), "projection": projection.detach().numpy()})
-    return PrototypeSpace(space.arrays | {"prototypes": np.stack([space.embed(each).mean(0) for each in by_class])})
-
-
-def rejection_distance(known: Floats, novel: Floats) -> float:
-    """The distance that best parts held-out known objects from novel ones, while keeping nine in ten of the known."""
-    if not len(known):
-        return _FARTHEST
-    options = np.sort(known)[int(np.ceil(_KNOWN_KEPT * len(known))) - 1 :]
-    rejected = (novel[:, None] > options).mean(0) if len(novel) else 0
-    return float(options[np.argmax((known[:, None] <= options).mean(0) + rejected)])
-
-
-def _moments(observations: Sequence[Observation], classes: NDArray[np.str_]) -> list[CropMoments]:
-    moments: dict[str, CropMoments] = defaultdict(CropMoments)
-    for truth in (each.truth for each in observations):
-        rgb = truth.sample.read()
-        for box, label in zip(truth.boxes_xyxy[truth.known], truth.labels[truth.known], strict=True):
-            moments[label].add(crop(rgb, box))
-    return [moments[name] for name in classes]
+def _examples(observations: Iterable[Observation]) -> Examples:
+    found = (found_boxes(each.truth, each.iou, each.candidates.features) for each in observations)
+    return {box: features for each in found for box, features in each.items()}

@@ -1,0 +1,69 @@
+"""Labelled boxes, their features, and drawing K shots of them."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cgs_perception.detections import Floats
+from cgs_perception.evaluation.matching import MATCH_IOU
+from cgs_perception.evaluation.truth import Truth
+
+
+class Box(NamedTuple):
+    image: Truth
+    row: int
+
+    @property
+    def label(self) -> str:
+        return str(self.image.labels[self.row])
+
+
+Examples = dict[Box, Floats]
+"""The feature z of each box."""
+
+Support = dict[str, list[Box]]
+"""The support set S_c of each class."""
+
+
+def labelled_boxes(images: Iterable[Truth]) -> list[Box]:
+    return [Box(image, row) for image in images for row in np.flatnonzero(~image.ignored).tolist()]
+
+
+def found_boxes(image: Truth, iou: Floats, features: Floats, preference: Floats | None = None) -> Examples:
+    """Each labelled box that one of N candidates finds, with the features of the one that fits best.
+
+    `iou` is (N, T). With an (N,) `preference`, that chooses among the candidates that find a box.
+    """
+    finds = iou >= MATCH_IOU
+    best = np.where(finds, iou if preference is None else preference[:, None], -1).argmax(0)
+    return {box: features[best[box.row]] for box in labelled_boxes([image]) if finds[:, box.row].any()}
+
+
+def by_class(boxes: Iterable[Box], classes: Iterable[str]) -> Support:
+    """In the order of `classes`, without those that have no box."""
+    groups = defaultdict(list)
+    for box in boxes:
+        groups[box.label].append(box)
+    return {name: groups[name] for name in classes if name in groups}
+
+
+def features_of(support: Support, examples: Examples) -> list[Floats]:
+    """One (K, F) array for each class."""
+    return [np.stack([examples[box] for box in boxes]) for boxes in support.values()]
+
+
+def draw_shots(pool: Support, shots: int | None, seed: int) -> Support:
+    """K boxes of each class, from different images where there are enough. A larger K only adds to them."""
+    return {name: _shuffled(boxes, (seed, zlib.crc32(name.encode())))[:shots] for name, boxes in pool.items()}
+
+
+def _shuffled(boxes: Sequence[Box], seed: tuple[int, int]) -> list[Box]:
+    taken: Counter[Truth] = Counter()
+    turns = {}
+    for index in np.random.default_rng(seed).permutation(len(boxes)):
+        taken[boxes[index].image] += 1
+        turns[boxes[index]] = taken[boxes[index].image]
+    return sorted(turns, key=turns.__getitem__)
