@@ -8,20 +8,21 @@ from rclpy.signals import SignalHandlerOptions
 from ros.harness import ROOT, Rig
 
 
-@pytest.fixture(scope="session", autouse=True)
-def isolated_ros(tmp_path_factory):
-    """Localhost and a domain of our own, also when pytest is run by hand."""
+def pytest_configure():
+    """Localhost and a domain of our own, also when pytest is run by hand. A fixture would not reach a launch test."""
     listing = subprocess.check_output([ROOT / "scripts/isolated", "env", "-0"], text=True)
     isolated = dict(entry.split("=", 1) for entry in listing.split("\0") if entry)
-    with pytest.MonkeyPatch.context() as patch:
-        for name in os.environ.keys() - isolated.keys() - {"PYTEST_CURRENT_TEST"}:
-            patch.delenv(name)
-        for name in (name for name in isolated if name.startswith("ROS_")):
-            patch.setenv(name, isolated[name])
-        patch.setenv("ROS_LOG_DIR", str(tmp_path_factory.mktemp("ros_log")))
-        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-        yield
-        rclpy.shutdown()
+    for name in os.environ.keys() - isolated.keys():
+        del os.environ[name]
+    os.environ.update({name: value for name, value in isolated.items() if name.startswith("ROS_")})
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ros_context(tmp_path_factory):
+    os.environ["ROS_LOG_DIR"] = str(tmp_path_factory.mktemp("ros_log"))
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    yield
+    rclpy.shutdown()
 
 
 @pytest.fixture
