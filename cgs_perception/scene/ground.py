@@ -113,11 +113,9 @@ def place(
     foot, left, right, top = rays[..., 0] + 1j * rays[..., 1]
     bearing, depth = np.exp(1j * np.angle(foot)), pose.height / dip
     distance = np.abs(foot) * depth
-    # The near face is upright, through the foot, and lies along the box's lower edge.
-    edge = np.cross(rays[1], rays[2])
-    facing = edge[:, 0] + 1j * edge[:, 1]
-    facing = np.exp(1j * np.angle(np.where((facing * bearing.conj()).real < 0, -facing, facing)))
-    facing = np.where((facing * bearing.conj()).real < 0.5, bearing, facing)  # Edge on, as at a fisheye's rim.
+    # The near face is upright and square to the camera's axis; far to the side, to the line of sight.
+    axis = np.exp(1j * np.arctan2(pose.matrix[1, 2], pose.matrix[0, 2]))
+    facing = np.where((axis * bearing.conj()).real < 0.5, bearing, axis)
     ahead = (foot * facing.conj()).real * depth
     local = np.array([left, right, top]) * facing.conj()
     # How far each ray goes to meet that face; limited, for one that runs along it.

@@ -95,9 +95,7 @@ class Tracker:
             self.reset()
         self._stamp_ns, self._view = stamp_ns, view
 
-        rows = np.argsort(~detections.confident, kind="stable")
-        rows = rows[_unrepeated(detections.boxes_xyxy[rows], detections.confident[rows], detections.kinds[rows])]
-        seen = replace(detections, track_ids=None, bridged=None)[rows]
+        seen = replace(detections, track_ids=None, bridged=None)[_worth_following(detections)]
         old, latest = self._states, seen[:0] if self._latest is None else self._latest
         old["unseen_s"] += step_s
         old["age_s"] += step_s
@@ -120,8 +118,8 @@ class Tracker:
         wanted[seen:] &= states["unseen_s"][seen:] <= self.settings.bridge_s
         wanted[seen:] &= areas(in_view) >= np.maximum(_LEAST_IN_VIEW * areas(predicted), 1)
         rows = np.flatnonzero(wanted)
-        if bridged[rows].any():
-            rows = rows[_unrepeated(boxes[rows], ~bridged[rows], latest.kinds[rows])]
+        if not confident[rows].all():
+            rows = rows[_unrepeated(boxes[rows], confident[rows], latest.kinds[rows] == UNKNOWN)]
         new = rows[states["id"][rows] == 0]
         states["id"][new] = self._issued + 1 + np.arange(len(new))
         self._issued += len(new)
@@ -140,13 +138,21 @@ def track(
     return tracker.update(found[followed], stamp_ns, (rgb.shape[0], rgb.shape[1]))
 
 
-def _unrepeated(boxes: Floats, fixed: Flags, kinds: NDArray[np.str_]) -> Flags:
-    """Which to keep: the `fixed`, which come first, and each other that no earlier box makes a repeat of."""
-    if fixed.all():
-        return fixed
-    repeated = repeats(boxes, boxes)
-    clash = repeated | (repeated.T & (kinds == UNKNOWN))  # Nor may an earlier unknown become a part of it.
-    return np.asarray(fixed | ~np.tril(clash, -1).any(1))
+def _worth_following(found: Detections) -> Indices:
+    """The confident rows, then the weak ones that repeat no better box."""
+    rows = np.argsort(~found.confident, kind="stable")
+    sure, boxes = np.count_nonzero(found.confident), found.boxes_xyxy[rows]
+    if sure == len(rows):
+        return rows
+    better = np.arange(len(rows)) < np.arange(sure, len(rows))[:, None]
+    return np.concatenate([rows[:sure], rows[sure:][~(repeats(boxes[sure:], boxes) & better).any(1)]])
+
+
+def _unrepeated(boxes: Floats, confident: Flags, unknown: Flags) -> Flags:
+    """The confident, and each other box that repeats none (of twins, the first) and holds no sure unknown."""
+    repeated, order = repeats(boxes, boxes), np.arange(len(boxes))
+    yields = repeated & (~repeated.T | confident | (order < order[:, None]))
+    return np.asarray(confident | ~(yields | (repeated.T & confident & unknown)).any(1))
 
 
 def _observed(

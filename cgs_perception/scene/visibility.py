@@ -1,9 +1,11 @@
 """Whether a camera can see, judged on a thumbnail."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from cgs_perception.detections import Frame
 from cgs_perception.errors import InputError
@@ -11,13 +13,15 @@ from cgs_perception.errors import InputError
 OK, DEGRADED, BLIND = "ok", "degraded", "blind"
 
 _THUMBNAIL = (160, 96)
-_CELLS = (40, 24)
 _LEAST_REPEATS = 5
-_DARK = 16
+_DARK, _DIM = 16, 48
 _BURNT = 245
 _BURNT_BLIND, _BURNT_DEGRADED = 0.9, 0.5
 _LEAST_CONTRAST = 6
-_LEAST_DETAIL = 0.05
+_NOISE_CONTRAST = 2.4
+"""Noise alone spreads the means of 16 points over about 1.6 of its standard deviations."""
+_SHARP, _LEAST_SHARP_POINTS = 0.3, 8
+"""A sharp point's Laplacian is this share of the picture's contrast."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +64,26 @@ class VisibilityCheck:
 
 def _judge(thumbnail: Frame) -> Visibility:
     grey = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY)
-    darkest, brightest, _, _ = cv2.minMaxLoc(cv2.resize(grey, _CELLS, interpolation=cv2.INTER_AREA))
-    if brightest < _DARK:
-        return Visibility(BLIND, "black", "black: nothing in the picture is lit")
+    half = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    darkest, brightest, _, _ = cv2.minMaxLoc(cv2.resize(half, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+    contrast = brightest - darkest
+    flat = contrast < _LEAST_CONTRAST
+    only_noise = contrast < _NOISE_CONTRAST * cv2.meanStdDev(grey)[1].item() and _unrelated_neighbours(grey, half)
     burnt = np.count_nonzero(grey >= _BURNT) / grey.size
+    if brightest < _DARK or (brightest < _DIM and (flat or only_noise)):
+        return Visibility(BLIND, "black", "black: nothing in the picture is lit")
     if burnt >= _BURNT_BLIND:
         return Visibility(BLIND, "blinded", "blinded: nearly all of the picture is burnt out")
-    if brightest - darkest < _LEAST_CONTRAST:
+    if flat:
         return Visibility(BLIND, "smeared", "smeared: the picture shows nothing but one tone")
     if burnt >= _BURNT_DEGRADED:
         return Visibility(DEGRADED, "blinded", "blinded: over half of the picture is burnt out")
-    if np.abs(cv2.Laplacian(grey, cv2.CV_16S)).max() < _LEAST_DETAIL * (brightest - darkest):
+    edges = np.abs(cv2.Laplacian(half, cv2.CV_16S)).ravel()
+    if only_noise or np.count_nonzero(edges >= _SHARP * contrast) < _LEAST_SHARP_POINTS:
         return Visibility(DEGRADED, "smeared", "smeared: the picture has no sharp edge")
     return Visibility()
+
+
+def _unrelated_neighbours(grey: NDArray[Any], half: NDArray[Any]) -> bool:
+    """Averaging four points halves the spread of noise, and hardly changes that of a scene."""
+    return bool(cv2.meanStdDev(half)[1].item() < 0.6 * cv2.meanStdDev(grey)[1].item())
