@@ -31,6 +31,7 @@ def generate_test_description():
     bag = Path(folder.name) / "bag"
     write_bag(bag, [Shot(SourceFrame(bag, 0, data.astronaut()))])
     arguments = {"python": sys.executable, "backend": "cpu", "bag": str(bag), "image": "/launch_test/image"}
+    arguments |= {"sigterm_timeout": "120", "sigkill_timeout": "120"}  # A loaded machine needs over 5 s to stop.
     source = PythonLaunchDescriptionSource(str(LAUNCH_FILE))
     detector = IncludeLaunchDescription(source, launch_arguments=arguments.items())
     return LaunchDescription([detector, ReadyToTest()]), {"folder": folder}
