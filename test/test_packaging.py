@@ -49,7 +49,8 @@ def test_every_import_is_a_declared_dependency():
 
 
 def test_only_the_ros_folder_imports_ros():
-    assert {path.parent.name for path in SOURCES if ROS_PACKAGES & set(imports_of(path))} == {"ros"}
+    importers = [path for path in SOURCES if ROS_PACKAGES & set(imports_of(path))]
+    assert {path.relative_to(ROOT).parts[1] for path in importers} == {"ros"}
 
 
 def test_an_install_from_the_source_archive_holds_what_ros_and_the_detector_look_for(tmp_path):
