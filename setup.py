@@ -26,6 +26,7 @@ RUN = [
     "pydantic>=2.7,<3",
     "pyyaml>=5.4",
     "rosbags>=0.11,<0.12",
+    "ruamel.yaml>=0.17",
     "safetensors>=0.4.3",
     "scikit-image>=0.22",  # Ships the self-check's photograph.
     "timm>=1.0",

@@ -39,7 +39,7 @@ def test_the_package_and_its_manifest_have_one_version():
 
 def test_every_import_is_a_declared_dependency():
     def plain(requirement):
-        return re.match(r"[\w-]+", requirement)[0].lower().replace("_", "-")
+        return re.sub("[_.]", "-", re.match(r"[\w.-]+", requirement)[0].lower())
 
     declared = set(map(plain, distribution("cgs_perception").requires))
     providers = packages_distributions() | {"cv2": ["opencv-python-headless"], "triton": ["torch"]}
