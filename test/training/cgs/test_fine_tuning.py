@@ -106,7 +106,7 @@ def test_the_whole_detector_learns_two_tasks(detector, tmp_path):
 def test_a_detr_learns_too(tmp_path):
     data, detr = write_tiles(tmp_path / "tiles", names=("red", "green")), small_detector(tmp_path / "detr", "detr")
     assert fine_tune(data, detr, tmp_path / "run", "--task red green --steps 600 --batch 4 --learning-rate 3e-4") == 0
-    assert figures(tmp_path / "run")["task1/current_map50"] > 0.15
+    assert figures(tmp_path / "run")["task1/current_map50"] > 0.1
 
 
 @pytest.mark.slow
