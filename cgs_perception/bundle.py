@@ -49,6 +49,21 @@ class TrainingSet(_Record):
     masks: int
 
 
+class TaughtClass(_Record):
+    name: str
+    threshold: Share
+    """On its template's raw score."""
+    replaces: tuple[str, ...]
+    """The protected classes whose boxes it may rename."""
+    examples: int
+    proposed: int
+    """The examples that got a candidate box."""
+    recall: Share | None
+    precision: Share | None
+    """Both from the examples, each left out in turn."""
+    collides_with: str | None
+
+
 class Manifest(_Record):
     format_version: int = FORMAT_VERSION
     detector: Weights
@@ -60,6 +75,7 @@ class Manifest(_Record):
     """The checkpoint scores each class by itself, so one query can stand for several."""
     protected: tuple[str, ...]
     prototype_classes: tuple[str, ...]
+    taught: tuple[TaughtClass, ...] = ()
     thresholds: dict[str, Thresholds]
     """For each method that the bundle holds."""
     rejection: Rejection
@@ -98,6 +114,11 @@ class Bundle:
             text = manifest.model_copy(update={"sha256": hashes}).model_dump_json(indent=1)
             (folder / _MANIFEST).write_text(text + "\n", "utf-8")
         return cls.load(path)
+
+    def derive(self, path: Path, changes: dict[str, Any], arrays: Arrays | None = None) -> Bundle:
+        """Write a bundle with the same network and terms, but with those fields of the manifest or other arrays."""
+        head = (self.path / _HEAD).read_bytes()
+        return Bundle.write(path, self.manifest.model_copy(update=changes), head, arrays or self.arrays)
 
     @property
     def files(self) -> list[Path]:

@@ -7,6 +7,9 @@ from cgs_perception.detections import Floats
 HEAD_BOXES = 64
 """Boxes that the obstacle head proposes for each frame."""
 
+MAP_STRIDE = 16
+"""Pixels of the resized frame to a cell of `Candidates.feature_map`."""
+
 SURFACES = ("background", "road", "verge", "obstacle", "road_user")
 """What the obstacle head says each pixel shows. `verge` is ground that is not road: pavement, earth, grass."""
 
@@ -30,4 +33,6 @@ class Candidates(NamedTuple):
     head_scores: Floats
     """(N, len(HEAD_SCORES)) the obstacle head's view of each box, each from 0 to 1."""
     features: Floats
-    """(N, F) frozen features pooled over each box, which the prototype space projects."""
+    """(N, F) the feature map pooled over each box, which the prototype space projects."""
+    feature_map: Floats
+    """(H, W, F) unit vectors of frozen features, with the frame at the top left. Taught classes are sought in it."""

@@ -22,6 +22,7 @@ def candidates(queries=(), obstacles=()):
         nan=np.ones(rows, np.float32),
         head_scores=np.zeros((rows, len(HEAD_SCORES)), np.float32),
         features=np.tile(np.eye(WIDTH, dtype=np.float32)[0], (rows, 1)),
+        feature_map=np.zeros((10, 16, WIDTH), np.float32),
     )
     for row, (box, label, confidence, *rest) in enumerate(queries):
         heat, axis = (*rest, 0, 0)[:2]
@@ -53,6 +54,7 @@ def write_bundle(folder, spec=None, *, known=0.5, heat=0.25, **changes):
     space = {"centre": np.zeros(WIDTH), "projection": np.eye(WIDTH), "prototypes": np.eye(WIDTH)[:3]}
     space |= {"mean_crops": np.full((3, 32, 32, 3), 0.5), "second_moments": np.array([0.3, 0.35, 0.4])}
     arrays |= grouped("prototypes", {name: array.astype(np.float32) for name, array in space.items()})
+    arrays["background"] = np.random.default_rng(0).integers(-20, 20, (40, 13, WIDTH), np.int8)
     fields = {
         "detector": spec.detector if spec else Weights(name="none", sha256="0" * 64),
         "context": spec and spec.context,

@@ -70,7 +70,9 @@ def small_spec(folder, variant="plain", context=True):
     detector = Weights.of(str(small_detector(folder / "detector", variant)))
     second = Weights.of(str(small_context(folder / "context"))) if context else None
     channels = [*RESNET_WIDTHS[:3], *([CONTEXT_WIDTH] * 2 if context else [])]
-    (folder / "head.safetensors").write_bytes(randomise(ObstacleHead(channels, [8] * len(channels))).to_bytes())
+    (folder / "head.safetensors").write_bytes(
+        randomise(ObstacleHead(channels, [8] * (len(channels) - 1) + [32])).to_bytes()
+    )
     return NetworkSpec(detector, second, folder / "head.safetensors", INPUT_SIZE)
 
 

@@ -4,7 +4,7 @@ import argparse
 from contextlib import closing
 from pathlib import Path
 
-from cgs_perception.cli.options import add_detector_options, positive
+from cgs_perception.cli.options import add_detector_options, positive, seed
 from cgs_perception.errors import InputError
 from cgs_perception.storage import refuse_existing
 from cgs_perception.training.recipe import DEFAULT_CONTEXT, DEFAULT_DETECTOR, Recipe
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rest.add_argument("--synthetic-frames", type=positive, help="held-out frames for objectness")
     rest.add_argument("--false-alarms", type=_rate, default=Recipe.false_alarms, help="a frame (default: %(default)s)")
     rest.add_argument("--terms", help="what the data's licences allow, for the manifest")
-    rest.add_argument("--seed", type=lambda text: int(text) % 2**31, default=0)
+    rest.add_argument("--seed", type=seed, default=0)
     drive = parser.add_argument_group(
         "in place of data sets: choose --model's threshold from a drive without obstacles"
     )

@@ -21,6 +21,13 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def seed(text: str) -> int:
+    """An argparse type for a seed that NumPy, torch and scikit-learn all take."""
+    if not 0 <= int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and {2**31 - 1}")
+    return int(text)
+
+
 def add_detector_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, metavar="BUNDLE", help="a bundle folder (default: the shipped one)")
     parser.add_argument("--backend", choices=BACKENDS, default="auto", help="default: auto, the first that passes")

@@ -13,6 +13,7 @@ from cgs_perception.decision.ignore import IgnoreMask
 from cgs_perception.decision.objectness import FEATURES
 from cgs_perception.decision.prototypes import PrototypeSpace
 from cgs_perception.decision.settings import Settings
+from cgs_perception.decision.taught import CONFIDENT, Taught
 from cgs_perception.detections import KNOWN, UNKNOWN, Detections, Flags, Floats, Indices
 from cgs_perception.errors import InputError
 
@@ -25,6 +26,7 @@ class Decision:
         self._manifest = manifest = bundle.manifest
         self._estimators = {m: estimator_from(arrays) for m in FEATURES if (arrays := bundle.group(f"objectness/{m}"))}
         self._space = PrototypeSpace(bundle.group("prototypes"))
+        self._taught = Taught(bundle, self._space) if manifest.taught else None
         self._prototype_classes = np.array(manifest.prototype_classes)
         self._columns = np.flatnonzero([label is not None for label in manifest.labels])
         self.classes = tuple(label for label in manifest.labels if label is not None)
@@ -102,7 +104,10 @@ class Decision:
             nearest=self._prototype_classes[nearest[rows]],
             distances=distances[rows],
         )
-        return _best_first(found[scores >= (min_score or 0)])
+        if self._taught and settings.method == "fused":
+            taught = self._taught.detect(candidates, shape, CONFIDENT if min_score is None else min_score, ignore)
+            found = self._taught.merge(found, taught)
+        return _best_first(found[found.scores >= (min_score or 0)])
 
     def _named(self, candidates: Candidates, threshold: float, least: float) -> tuple[Indices, Indices, Floats, Flags]:
         """The query, class, score and confidence of each known box."""

@@ -29,7 +29,7 @@ def nan_spot_features(candidates: Candidates) -> Floats:
 
 
 def fused_features(candidates: Candidates) -> Floats:
-    """(N, D) for queries and head boxes alike: each box, the head's view of it, and its best match of the other kind."""
+    """(N, D) for queries and head boxes alike: the box, the head's view of it, and its best match of the other kind."""
     queries = len(candidates.class_scores)
     boxes = candidates.boxes_xyxy.clip(0, 1)
     from_head = np.arange(len(boxes)) >= queries

@@ -23,8 +23,14 @@ class PrototypeSpace:
         projected = (features - self.arrays["centre"]) @ self.arrays["projection"]
         return np.asarray(projected / np.linalg.norm(projected, axis=1, keepdims=True).clip(1e-12), np.float32)
 
+    def distances(self, embeddings: Floats) -> Floats:
+        """(N, C) squared distances to the prototypes."""
+        prototypes = self.arrays["prototypes"]
+        return np.asarray(
+            (embeddings**2).sum(1, keepdims=True) - 2 * embeddings @ prototypes.T + (prototypes**2).sum(1)
+        )
+
     def nearest(self, embeddings: Floats) -> tuple[Indices, Floats]:
         """The paper's ŷ and m(z): each embedding's nearest prototype, and the squared distance to it."""
-        prototypes = self.arrays["prototypes"]
-        distances = (embeddings**2).sum(1, keepdims=True) - 2 * embeddings @ prototypes.T + (prototypes**2).sum(1)
+        distances = self.distances(embeddings)
         return distances.argmin(1), distances.min(1)

@@ -1,4 +1,4 @@
-"""The whole network, defined once for every back end: a canvas in, the five tensors of `Candidates` out."""
+"""The whole network, defined once for every back end: a canvas in, the tensors of `Candidates` out."""
 
 from __future__ import annotations
 
@@ -63,23 +63,25 @@ class Network(nn.Module):
         if valid_hw is not None:
             pixels = pixels * _valid_pixels(canvas, valid_hw).float()
         taps, stages = self._taps(pixels)
-        return *self.head.whitening(taps), taps[-1], *stages[-self.queries.levels :]
+        return *self.head.whitening(taps), *stages[-self.queries.levels :]
 
     def candidates(self, canvas: Tensor, valid_hw: Tensor, features: Sequence[Tensor]) -> tuple[Tensor, ...]:
         """The second part: from `features` to boxes. Of the canvas it reads only the shape."""
-        fine, coarse, last_tap, *stages = features
+        fine, coarse, *stages = features
         queries = self.queries(stages, _valid_pixels(canvas, valid_hw))
         maps = self.head.pyramid(fine, coarse)
         head_boxes, head_nan, peaks = propose(maps, valid_hw)
         extent = torch.stack([valid_hw[1], valid_hw[0]] * 2)
         boxes = torch.cat([queries.boxes_xyxy * extent, head_boxes])
         of_queries, of_head = describe(maps, boxes, valid_hw).split([len(queries.hidden), len(head_boxes)])
+        feature_map = self.head.whitening.feature_map(coarse)
         return (
             boxes / extent,
             queries.class_scores,
             torch.cat([negative_aware_norm(queries.hidden), head_nan]),
             torch.cat([of_queries, torch.cat([peaks, of_head[:, 2:]], 1)]),
-            pool_features(last_tap, boxes, valid_hw),
+            pool_features(feature_map, boxes, valid_hw),
+            feature_map[0].permute(1, 2, 0),
         )
 
     def _taps(self, pixels: Tensor) -> tuple[list[Tensor], list[Tensor]]:

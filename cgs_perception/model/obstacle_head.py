@@ -20,6 +20,7 @@ LIMIT = 8.0
 
 _FINE_TAPS = 2
 _FINE_WIDTH, _COARSE_WIDTH = 64, 128
+_MAP_WIDTH = 128
 _MAX_LOG_SIZE = 5.0
 
 
@@ -48,6 +49,12 @@ class Whitening(nn.Module):
     def forward(self, taps: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         maps = [project(tap).clamp(-LIMIT, LIMIT) for project, tap in zip(self.taps, taps, strict=True)]
         return torch.cat(maps[:_FINE_TAPS], 1), torch.cat(maps[_FINE_TAPS:], 1)
+
+    def feature_map(self, coarse: Tensor) -> Tensor:
+        """The last tap's leading components, as (B, F, H, W) unit vectors in FP32."""
+        start = sum(tap.out_channels for tap in self.taps[_FINE_TAPS:-1])
+        leading = coarse[:, start : start + _MAP_WIDTH].float()
+        return leading * (leading * leading).sum(1, keepdim=True).clamp(min=1e-6).rsqrt()
 
 
 def _conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:

@@ -4,8 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from cgs_perception.candidates import HEAD_BOXES
-from cgs_perception.model.context import STRIDE as FEATURE_STRIDE
+from cgs_perception.candidates import HEAD_BOXES, MAP_STRIDE
 from cgs_perception.model.negative_aware_norm import negative_aware_norm
 from cgs_perception.model.obstacle_head import STRIDE, SURFACE_STRIDE, Maps, decode_boxes
 
@@ -52,7 +51,7 @@ def pool_features(features: Tensor, boxes: Tensor, valid_hw: Tensor) -> Tensor:
     """A (1, F, H, W) map at stride 16 to its (N, F) mean over the middle of each box, where least is background."""
     inset = (boxes[:, 2:] - boxes[:, :2]) / 8
     middle = boxes + torch.cat([inset, -inset], 1)
-    down, across = _coverage(features, middle, FEATURE_STRIDE, valid_hw)
+    down, across = _coverage(features, middle, MAP_STRIDE, valid_hw)
     weights = (down[:, :, None] * across[:, None]).flatten(1)
     return weights / weights.sum(1, keepdim=True).clamp(min=_TINY) @ features[0].float().flatten(1).T
 

@@ -31,7 +31,7 @@ class Backend(Protocol):
 
 
 def finite_candidates(outputs: Iterable[Any], backend: str) -> Candidates:
-    """FP32 copies of the network's five outputs."""
+    """FP32 copies of the network's outputs."""
     candidates = Candidates(*(np.array(output, np.float32) for output in outputs))
     for field, values in zip(Candidates._fields, candidates, strict=True):
         if not np.isfinite(values).all():

@@ -43,7 +43,9 @@ def deviations(expected: Candidates, found: Candidates) -> dict[str, Deviation]:
 def breaches(expected: Candidates, found: Candidates) -> list[str]:
     if (shapes := [array.shape for array in found]) != [array.shape for array in expected]:
         return [f"its outputs have the shapes {shapes}"]
-    return [
+    cells = float(np.median(np.linalg.norm(found.feature_map - expected.feature_map, axis=-1)))
+    on_map = [] if cells <= LIMITS.features else [f"the feature map is off by {cells:.3f} (limit {LIMITS.features})"]
+    return on_map + [
         f"{field} of the {part} are off by {value:.3f} (limit {limit})"
         for part, deviation in deviations(expected, found).items()
         for field, value, limit in zip(Deviation._fields, deviation, LIMITS, strict=True)

@@ -29,6 +29,7 @@ from cgs_perception.training.recipe import Recipe
 from cgs_perception.training.scenes import Scene, fingerprint, load_scenes
 from cgs_perception.training.surfaces import ROAD_USER, surface_of
 from cgs_perception.training.synthesis import Synthesiser
+from cgs_perception.training.teaching.background import sample_background
 from cgs_perception.training.thresholds import known_thresholds, threshold_within
 from cgs_perception.weights import Weights
 
@@ -71,6 +72,7 @@ def calibrate(recipe: Recipe, output: Path) -> Bundle:
     unknown = threshold_within(phantoms, int(recipe.false_alarms * len(trials)))
     thresholds = {"fused": Thresholds(known=known, unknown=unknown), "closed-set": Thresholds(known=known, unknown=1)}
     arrays = grouped("prototypes", prototypes.space.arrays) | grouped("objectness/fused", fused.arrays)
+    arrays["background"] = sample_background(observations, spec.input_size, recipe.seed)
     for method in nan_spot.FITTERS:
         estimator, thresholds[method] = nan_spot.fit_nan_spot(method, observations, labels, recipe.seed)
         arrays |= grouped(f"objectness/{method}", estimator.arrays)

@@ -16,7 +16,7 @@ from cgs_perception.storage import atomically, cache_folder
 class CandidateCache:
     def __init__(self, spec: NetworkSpec, backend: Backend) -> None:
         self._backend = backend
-        source = hashlib.sha256(repr((spec.key, backend.name, backend.description)).encode())
+        source = hashlib.sha256(repr((spec.key, Candidates._fields, backend.name, backend.description)).encode())
         self._folder = cache_folder(f"candidates/{source.hexdigest()[:24]}")
 
     def candidates(self, rgb: Frame) -> Candidates:
@@ -24,9 +24,11 @@ class CandidateCache:
         digest.update(repr(rgb.shape).encode())
         file = self._folder / f"{digest.hexdigest()[:32]}.safetensors"
         try:
-            return Candidates(**load(file.read_bytes()))
+            arrays = load(file.read_bytes())
         except (FileNotFoundError, SafetensorError):
             found = self._backend.run(np.ascontiguousarray(rgb))
-        with atomically(file, overwrite=True) as scratch:
-            scratch.write_bytes(save({name: np.ascontiguousarray(a) for name, a in found._asdict().items()}))
-        return found
+            found = found._replace(feature_map=found.feature_map.astype(np.float16))  # Nearly all of the megabyte.
+            arrays = {name: np.ascontiguousarray(array) for name, array in found._asdict().items()}
+            with atomically(file, overwrite=True) as scratch:
+                scratch.write_bytes(save(arrays))
+        return Candidates(**arrays)

@@ -48,7 +48,7 @@ def choose_threshold(
         threshold = max(threshold_within(scores, int(counts[-1]), earlier), detector.thresholds.unknown)
     if threshold >= 1:
         raise InputError(
-            "only a threshold that publishes no unknown meets that rate: has the drive an obstacle, or a bonnet to mask?"
+            "only a threshold that publishes no unknown meets that rate: is an obstacle or the bonnet in view?"
         )
     phantoms = int(((scores >= threshold) & (earlier < threshold)).sum())
     return DriveResult(hours, threshold, phantoms, float(_upper_bound(np.array(phantoms))) / hours)
@@ -61,9 +61,7 @@ def with_threshold(bundle: Bundle, result: DriveResult, output: Path) -> Bundle:
         "thresholds": manifest.thresholds | {"fused": fused},
         "fit": manifest.fit | {"clear_drive": vars(result)},
     }
-    return Bundle.write(
-        output, manifest.model_copy(update=changes), bundle.network.head_file.read_bytes(), bundle.arrays
-    )
+    return bundle.derive(output, changes)
 
 
 def _upper_bound(counts: np.ndarray) -> Floats:

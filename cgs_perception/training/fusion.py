@@ -43,7 +43,8 @@ class Trial:
         x0, y0, x1, y1 = boxes.round().astype(int).T
         unsure = sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0] > 0.3 * areas(boxes)
         touching = (iou >= 0.1) | (inside >= 0.5)
-        return cls(candidates, iou, touching, unsure & ~touching)
+        without_map = candidates._replace(feature_map=np.empty((0, 0, 0)))  # Thousands of trials are held at once.
+        return cls(without_map, iou, touching, unsure & ~touching)
 
 
 def run_trials(synthesiser: Synthesiser, frames: int, seed: int, observe: Observe) -> list[Trial]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from small_models import CONTEXT_WIDTH, LABELS, QUERIES, VARIANTS, full_size_spec, small_detector, small_spec
+from small_models import LABELS, QUERIES, VARIANTS, full_size_spec, small_detector, small_spec
 from torch.overrides import TorchFunctionMode
 from transformers import DetrImageProcessor
 
@@ -124,7 +124,8 @@ def test_the_heads_rows_follow_the_queries_as_shares_of_the_picture(tmp_path, co
     torch.testing.assert_close(found.head_scores[QUERIES:], torch.cat([peaks, described[QUERIES:, 2:]], 1))
     torch.testing.assert_close(found.head_scores[:QUERIES], described[:QUERIES])
     assert found.head_scores.shape == (QUERIES + HEAD_BOXES, len(HEAD_SCORES))
-    assert found.features.shape == (QUERIES + HEAD_BOXES, CONTEXT_WIDTH if context else 48)
+    assert found.features.shape == (QUERIES + HEAD_BOXES, 32)
+    assert found.feature_map.shape[-1] == 32
 
 
 def test_a_head_for_other_backbones_is_refused(tmp_path):

@@ -16,12 +16,17 @@ def expected():
     scores = random.uniform(0, 0.05, (QUERIES, 5))
     scores[:STRONG, 1], head_scores[QUERIES : QUERIES + STRONG, 0] = 0.9, 0.6
     boxes = np.hstack([corner, corner + random.uniform(0.05, 0.2, (ROWS, 2))])
-    return Candidates(boxes, scores, random.uniform(1, 2, ROWS), head_scores, random.normal(size=(ROWS, 16)))
+    return Candidates(
+        boxes, scores, random.uniform(1, 2, ROWS), head_scores, random.normal(size=(ROWS, 16)), np.ones((3, 4, 16))
+    )
 
 
 def test_the_order_of_rows_does_not_matter(expected):
     order = np.r_[np.arange(QUERIES)[::-1], np.arange(QUERIES, ROWS)[::-1]]
-    assert breaches(expected, Candidates(*(array[order[: len(array)]] for array in expected))) == []
+    assert (
+        breaches(expected, Candidates(*(array[order[: len(array)]] for array in expected[:-1]), expected.feature_map))
+        == []
+    )
 
 
 def test_weak_rows_and_one_swapped_peak_may_go_anywhere(expected):

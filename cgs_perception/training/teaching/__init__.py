@@ -1,0 +1,1 @@
+"""Adding classes to a bundle from a few examples, with no change to its network."""
