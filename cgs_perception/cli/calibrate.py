@@ -65,7 +65,7 @@ def _from_datasets(args: argparse.Namespace) -> None:
         datasets=tuple(args.datasets),
         detector=args.detector or DEFAULT_DETECTOR,
         context=None if args.context == "none" else args.context or DEFAULT_CONTEXT,
-        input_size=tuple(args.input_size or Recipe.input_size),
+        input_size=(args.input_size[0], args.input_size[1]) if args.input_size else Recipe.input_size,
         head_from=args.model,
         crops=args.crops,
         steps=args.steps,

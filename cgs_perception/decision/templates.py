@@ -133,7 +133,7 @@ def _means(sums: Floats, boxes: Floats, regions: Floats, *, own_channel: bool = 
         tall = np.ascontiguousarray(sums.transpose(2, 0, 1), np.float32).reshape(-1, columns)
         y += rows * np.arange(channels, dtype=np.float32)[:, None]
         pieces = (np.array_split(places.reshape(len(x), -1), 1 + len(x) // _REMAP_ROWS) for places in (x, y))
-        read = np.concatenate([cv2.remap(tall, *piece, cv2.INTER_LINEAR) for piece in zip(*pieces, strict=True)])
+        read = np.concatenate([cv2.remap(tall, xs, ys, cv2.INTER_LINEAR) for xs, ys in zip(*pieces, strict=True)])
         return np.asarray(read.reshape(x.shape) @ signs / area)
     left, top = np.minimum(x.astype(int), columns - 2), np.minimum(y.astype(int), rows - 2)
     total = np.zeros((*area.shape, channels), np.float32)

@@ -46,7 +46,7 @@ class Network(nn.Module):
         dinov2 = load_context(spec.context.folder(spec.home)) if spec.context else None
         network = cls(detector, dinov2, ObstacleHead.load(spec.head_file), sample)
         widths = [tap.shape[1] for tap in network._taps(torch.zeros(1, 3, 32, 32))[0]]
-        fitted = [tap.in_channels for tap in network.head.whitening.taps]
+        fitted = list(network.head.whitening.channels)
         if widths != fitted:
             raise BundleError(f"{spec.head_file} reads maps of {fitted} channels, but the backbones give {widths}")
         return network

@@ -44,6 +44,7 @@ class Whitening(nn.Module):
             nn.Conv2d(wide, narrow, 3, 2, 1) if index == 0 else nn.Conv2d(wide, narrow, 1)
             for index, (wide, narrow) in enumerate(zip(channels, kept, strict=True))
         )
+        self.channels, self.kept = tuple(channels), tuple(kept)
         self.requires_grad_(False)
 
     def forward(self, taps: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
@@ -52,7 +53,7 @@ class Whitening(nn.Module):
 
     def feature_map(self, coarse: Tensor) -> Tensor:
         """The last tap's leading components, as (B, F, H, W) unit vectors in FP32."""
-        start = sum(tap.out_channels for tap in self.taps[_FINE_TAPS:-1])
+        start = sum(self.kept[_FINE_TAPS:-1])
         leading = coarse[:, start : start + _MAP_WIDTH].float()
         return leading * (leading * leading).sum(1, keepdim=True).clamp(min=1e-6).rsqrt()
 

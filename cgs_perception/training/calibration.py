@@ -19,16 +19,16 @@ from cgs_perception.runtime.selection import open_backend
 from cgs_perception.storage import atomically, cache_folder, refuse_existing
 from cgs_perception.training import nan_spot
 from cgs_perception.training.candidate_cache import CandidateCache
-from cgs_perception.training.crop_store import CropStore, FrozenTaps
 from cgs_perception.training.fusion import fit_fusion, phantom_scores, run_trials
 from cgs_perception.training.hardware import training_device, training_precision
-from cgs_perception.training.head import BATCH, train_head
 from cgs_perception.training.observations import choose_scenes, observe_scenes
+from cgs_perception.training.obstacles.crop_store import CropStore, FrozenTaps
+from cgs_perception.training.obstacles.head import BATCH, train_head
+from cgs_perception.training.obstacles.synthesis import Synthesiser
 from cgs_perception.training.prototype_space import fit_prototype_space
 from cgs_perception.training.recipe import Recipe
 from cgs_perception.training.scenes import Scene, fingerprint, load_scenes
 from cgs_perception.training.surfaces import ROAD_USER, surface_of
-from cgs_perception.training.synthesis import Synthesiser
 from cgs_perception.training.teaching.background import sample_background
 from cgs_perception.training.thresholds import known_thresholds, threshold_within
 from cgs_perception.weights import Weights
@@ -81,7 +81,7 @@ def calibrate(recipe: Recipe, output: Path) -> Bundle:
         TrainingSet(name=_name(dataset), images=len(each), masks=sum(bool(s.mask_names) for s in each))
         for dataset, each in zip(datasets, by_dataset, strict=True)
     ]
-    terms = filter(None, (parent and parent.manifest.terms, recipe.terms))
+    terms = filter(None, (parent.manifest.terms if parent else None, recipe.terms))
     manifest = Manifest(
         detector=spec.detector,
         context=spec.context,
@@ -153,7 +153,7 @@ def _head_stage(recipe: Recipe, scenes: Sequence[Scene]) -> tuple[NetworkSpec, d
         logger.info("Training the obstacle head on the %s. Its features are kept in %s", training_device().type, stage)
         store = CropStore(stage / "crops", crops)
         if not store.complete:
-            taps = FrozenTaps(detector.folder(stage), context and context.folder(stage))
+            taps = FrozenTaps(detector.folder(stage), context.folder(stage) if context else None)
             store.fill(Synthesiser(training, recipe.input_size), taps, recipe.seed)
         head = train_head(store, steps, recipe.seed, spec.home / "checkpoint.pt")
         with atomically(spec.head_file, overwrite=True) as file:

@@ -17,8 +17,9 @@ from cgs_perception.decision.objectness import fused_features
 from cgs_perception.detections import Flags, Floats
 from cgs_perception.training.estimators import fit_mlp
 from cgs_perception.training.observations import Observe
+from cgs_perception.training.obstacles.pasting import Picture
+from cgs_perception.training.obstacles.synthesis import Synthesiser
 from cgs_perception.training.surfaces import ROAD_USER, UNSURE
-from cgs_perception.training.synthesis import Picture, Synthesiser
 
 _STREAM = 1_000_000
 """Keeps these frames' seeds apart from the crops'."""

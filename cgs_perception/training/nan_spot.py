@@ -1,6 +1,6 @@
 """NAN-SPOT as published: estimators fitted on four fifths of the images, and the pretest on the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,7 +12,11 @@ from cgs_perception.evaluation.coco_metrics import Labelled, Scored, coco_figure
 from cgs_perception.training.estimators import fit_forest, fit_mlp
 from cgs_perception.training.observations import Observation
 
-FITTERS = {"nan-spot": fit_forest, "nan-spot-mlp": fit_mlp, "nan-spot-without-nan": fit_forest}
+FITTERS: dict[str, Callable[[Floats, Flags, int], Estimator]] = {
+    "nan-spot": fit_forest,
+    "nan-spot-mlp": fit_mlp,
+    "nan-spot-without-nan": fit_forest,
+}
 
 _EPSILONS = np.linspace(0, 1, 21)
 _TOP = 100
@@ -38,7 +42,7 @@ def pretest_threshold(known_map: Floats, unknown_recall: Floats) -> float:
 def _examples(method: str, observation: Observation) -> tuple[Floats, Flags]:
     features = FEATURES[method](observation.candidates)
     on_label = observation.iou[: len(features)] >= 0.5
-    on_object = on_label[:, ~observation.truth.ignored].any(1)
+    on_object = np.asarray(on_label[:, ~observation.truth.ignored].any(1))
     judged = on_object | ~on_label.any(1)
     return features[judged], on_object[judged]
 

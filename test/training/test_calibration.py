@@ -6,10 +6,11 @@ from cgs_perception import Bundle, Detector
 from cgs_perception.boxes import overlaps
 from cgs_perception.cli.main import main
 from cgs_perception.decision.settings import METHODS, Settings
-from cgs_perception.training import calibration, head
-from cgs_perception.training.crop_store import CropStore, FrozenTaps
+from cgs_perception.training import calibration
+from cgs_perception.training.obstacles import head
+from cgs_perception.training.obstacles.crop_store import CropStore, FrozenTaps
+from cgs_perception.training.obstacles.synthesis import Synthesiser
 from cgs_perception.training.scenes import load_scenes
-from cgs_perception.training.synthesis import Synthesiser
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@ from PIL import Image
 
 from cgs_perception.errors import InputError
 from cgs_perception.media import weather
+from cgs_perception.training.obstacles.synthesis import Synthesiser
 from cgs_perception.training.scenes import fingerprint, load_scenes
 from cgs_perception.training.surfaces import OBSTACLE, ROAD, ROAD_USER
-from cgs_perception.training.synthesis import Synthesiser
 
 
 @pytest.fixture

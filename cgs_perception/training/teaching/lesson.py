@@ -31,7 +31,7 @@ def teach(
     replaces: Collection[str] = (),
     backend: str = "auto",
 ) -> list[TaughtClass]:
-    """Write a bundle with the data set's new classes, or `only` those. `replaces` names protected classes they may rename."""
+    """Write a bundle with the data set's new classes, or `only` those. They may rename the protected `replaces`."""
     if misspelt := set(replaces) - set(bundle.manifest.protected):
         raise InputError(
             f"{min(misspelt)!r} is not a protected class: those are {', '.join(bundle.manifest.protected)}"

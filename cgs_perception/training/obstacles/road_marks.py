@@ -19,11 +19,11 @@ def _cover(stencil: Frame, rng: np.random.Generator) -> Floats:
     else:
         stencil[8:-8, 8:-8] = 255
     stencil[:, np.arange(_SIDE) % rng.integers(8, 20) < 4] //= int(rng.integers(1, 4))
-    return np.full(3, rng.choice([0.45, 0.6, 0.75, 1.25])) * (1 + rng.uniform(0, 0.08) * np.array([1, 0, -1]))
+    return np.asarray(rng.choice([0.45, 0.6, 0.75, 1.25]) * (1 + rng.uniform(0, 0.08) * np.array([1, 0, -1])))
 
 
 def _stain(stencil: Frame, rng: np.random.Generator) -> Floats:
-    rows, columns = np.ogrid[-1 : 1 : _SIDE * 1j, -1 : 1 : _SIDE * 1j]  # type: ignore[misc]
+    rows, columns = np.ogrid[-1 : 1 : _SIDE * 1j, -1 : 1 : _SIDE * 1j]
     blob = 1 - 1.6 * np.hypot(rows, columns) + 0.25 * smooth_noise(stencil.shape, (24, 24), rng)
     stencil[:] = 255 * (blob * rng.uniform(2, 12)).clip(0, 1)
     return np.full(3, rng.choice([0.5, 0.65, 0.8, 1.3]))

@@ -22,8 +22,9 @@ from cgs_perception.model.obstacle_head import LIMIT, SURFACE_STRIDE, Whitening
 from cgs_perception.model.pretrained import load_context, load_detector
 from cgs_perception.storage import atomically
 from cgs_perception.training.hardware import training_device, training_precision
+from cgs_perception.training.obstacles.pasting import Picture
+from cgs_perception.training.obstacles.synthesis import Synthesiser
 from cgs_perception.training.surfaces import UNSURE
-from cgs_perception.training.synthesis import Picture, Synthesiser
 
 SHARD = 32
 _STEP = LIMIT / 127

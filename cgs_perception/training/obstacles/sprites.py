@@ -58,7 +58,7 @@ def _lump(shade: Floats, rng: np.random.Generator) -> None:
         light = 0.75 + 0.4 * np.cos(angles[index] - sun) + rng.uniform(-0.12, 0.12)
         _fill(shade, np.array([peak, rim[index - 1], rim[index]]), light)
     shade[:] = np.where(shade > 0, cv2.GaussianBlur(shade, (0, 0), rng.uniform(1, 8)), 0)
-    shade *= (1 + sum(0.11 * smooth_noise(shade.shape, (size, size), rng) for size in (2, 6, 18))).clip(0.3)
+    shade *= np.maximum(1 + sum(0.11 * smooth_noise(shade.shape, (size, size), rng) for size in (2, 6, 18)), 0.3)
 
 
 def _post(shade: Floats, rng: np.random.Generator) -> None:
@@ -136,7 +136,9 @@ def solid(texture: Frame, rng: np.random.Generator) -> Frame:
 
 def rock(texture: Frame, rng: np.random.Generator) -> Frame:
     paint = rng.uniform(70, 200) * (1 + rng.uniform(0, 0.18) * np.array([1, 0, -1]))
-    return _shaded(_lump, paint, cv2.cvtColor(texture, cv2.COLOR_RGB2GRAY)[..., None].repeat(3, 2), 0.3, rng)
+    return _shaded(
+        _lump, paint, np.asarray(cv2.cvtColor(texture, cv2.COLOR_RGB2GRAY), np.uint8)[..., None].repeat(3, 2), 0.3, rng
+    )
 
 
 def _shaded(

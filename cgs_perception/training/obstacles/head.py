@@ -11,8 +11,8 @@ from tqdm import tqdm
 from cgs_perception.model.obstacle_head import ObstacleHead
 from cgs_perception.model.obstacle_loss import obstacle_loss
 from cgs_perception.storage import atomically
-from cgs_perception.training.crop_store import CropStore
 from cgs_perception.training.hardware import training_device, training_precision
+from cgs_perception.training.obstacles.crop_store import CropStore
 
 BATCH = 16
 _LEARNING_RATE = 3e-3
@@ -23,7 +23,7 @@ _SAVE_EVERY = 100
 def train_head(store: CropStore, steps: int, seed: int, checkpoint: Path) -> ObstacleHead:
     torch.manual_seed(seed)
     whitening = store.whitening()
-    head = ObstacleHead([tap.in_channels for tap in whitening.taps], [tap.out_channels for tap in whitening.taps])
+    head = ObstacleHead(whitening.channels, whitening.kept)
     head.whitening = whitening
     device = training_device()
     precision = training_precision(device)

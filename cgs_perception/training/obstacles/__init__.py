@@ -1,0 +1,1 @@
+"""Training the obstacle head: synthetic pictures, their stored features, and the training loop."""
