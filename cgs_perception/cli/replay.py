@@ -19,6 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bag", type=Path, metavar="BAG", help="a ROS 1 or ROS 2 bag")
     parser.add_argument("--topic", help="the image topic, for a bag with several")
     parser.add_argument("--node", default=NODE_NAME, help=f"the node's full name (default: /{NODE_NAME})")
+    parser.add_argument("--camera", default="", help="which of the node's `cameras` to play to")
+    parser.add_argument("--to", metavar="TOPIC", help="the node's image topic, where --camera does not tell it")
     parser.add_argument("--lockstep", action="store_true", help="send each image once the last one is answered")
     parser.add_argument("--clock", action="store_true", help="publish /clock, for nodes that use simulated time")
     parser.add_argument("--timeout", type=positive, default=600, metavar="S", help="for each wait (default: 600)")
@@ -43,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
             args.bag,
             topic=args.topic,
             node=args.node,
+            camera=args.camera,
+            image_topic=args.to,
             lockstep=args.lockstep,
             clock=args.clock,
             timeout_s=args.timeout,

@@ -103,7 +103,8 @@ def test_a_replay_that_cannot_start_says_why(rig, tmp_path, capsys, options, rea
 
 
 def test_without_ros_the_command_says_what_it_needs(monkeypatch, capsys):
-    monkeypatch.delitem(sys.modules, "cgs_perception.ros.replay", raising=False)
+    for name in ("replay", "link"):
+        monkeypatch.delitem(sys.modules, f"cgs_perception.ros.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "rclpy", None)
     assert main(["replay", "bag"]) == 1
     assert "needs ROS 2" in capsys.readouterr().err

@@ -1,0 +1,127 @@
+"""The scenario file. A test holds docs/hil.md to these fields."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from cgs_perception.errors import InputError
+from cgs_perception.media.coco_file import first_fault
+from cgs_perception.media.frames import DEFAULT_RATE
+from cgs_perception.ros import NODE_NAME
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Positive = Annotated[float, Field(gt=0, le=10**6)]
+_Count = Annotated[int, Field(ge=1)]
+_Text = Annotated[str, Field(min_length=1)]
+_PATHS = ("source", "fastdds_profile", "cyclonedds_profile")
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _given(cls, value: Any, validate: Any) -> Any:
+        if value is None:  # Or a limit whose number was forgotten would pass every node.
+            raise ValueError("give it a value or leave it out")
+        return validate(value)
+
+
+class Fault(_Section):
+    kind: Literal["dropout", "corrupt", "black", "frozen", "burst", "time_jump"]
+    at_frame: _Count
+    seconds: Annotated[float, Field(ge=-(10**8), le=10**8)] = 0
+    frames: _Count = 1
+    reported: bool = True
+
+    @model_validator(mode="after")
+    def _sized(self) -> "Fault":
+        needed, other = ("frames", "seconds") if self.kind in ("corrupt", "burst") else ("seconds", "frames")
+        if needed not in self.model_fields_set or other in self.model_fields_set:
+            raise ValueError(f"a {self.kind} fault takes `{needed}`, and not `{other}`")
+        if needed == "seconds" and not (self.seconds > 0 or (self.kind == "time_jump" and self.seconds)):
+            raise ValueError(f"a {self.kind} fault cannot be of {self.seconds:g} seconds")
+        return self
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind.replace('_', ' ')} at frame {self.at_frame}"
+
+    @property
+    def must_be_reported(self) -> bool:
+        """A burst or a time jump is the node's to absorb."""
+        return self.reported and self.kind not in ("burst", "time_jump")
+
+
+class Limits(_Section):
+    min_delivery: _Share = 0.99
+    min_pace: _Share = 0.9
+    max_latency_p50_ms: _Positive | None = None
+    max_latency_p99_ms: _Positive | None = None
+    min_recall: _Share | None = None
+    max_false_alarms_per_frame: Annotated[float, Field(ge=0)] | None = None
+    min_known_ap50: _Share | None = None
+    min_coda_corner_ar: _Share | None = None
+    worst_diagnostics: Literal["OK", "WARN"] | None = None
+    report_within_s: _Positive = 3
+    recover_within_s: _Positive = 3
+
+    @property
+    def needs_labels(self) -> bool:
+        accuracy = self.min_recall, self.max_false_alarms_per_frame, self.min_known_ap50, self.min_coda_corner_ar
+        return any(limit is not None for limit in accuracy)
+
+
+class Scenario(_Section):
+    name: _Text = "scenario"
+    source: _Text | None = None
+    source_topic: _Text | None = None
+    sequence: bool = False
+    compressed: bool = False
+    frame_id: str = "camera"
+    frames: _Count | None = None
+    rate_hz: Annotated[float, Field(ge=0.01, le=1000)] = DEFAULT_RATE
+    lockstep: bool = False
+    stamps: Literal["recorded", "now"] = "recorded"
+    clock: bool = False
+    node: _Text = NODE_NAME
+    camera: _Text | None = None
+    image_topic: _Text | None = None
+    detections_topic: _Text | None = None
+    diagnostics_name: _Text | None = None
+    classes: list[_Text] | None = None
+    domain: Annotated[int, Field(ge=0, le=232)] | None = None
+    fastdds_profile: _Text | None = None
+    cyclonedds_profile: _Text | None = None
+    timeout_s: _Positive = 120
+    faults: list[Fault] = Field(default_factory=list)
+    limits: Limits = Limits()
+
+    @model_validator(mode="after")
+    def _faults_fit(self) -> "Scenario":
+        for first, second in pairwise(self.faults):
+            if second.at_frame < first.at_frame + (first.frames if first.kind == "burst" else 1):
+                raise ValueError(f"the {second.name} must come after the {first.name}")
+        if self.faults and self.frames and self.faults[-1].at_frame >= self.frames:
+            raise ValueError(f"the {self.faults[-1].name} lies beyond the {self.frames} frames")
+        return self
+
+
+def read_scenario(path: Path) -> Scenario:
+    """Paths in the file count from its folder."""
+    try:  # Unlike PyYAML, this refuses a repeated key, which would drop the limits under the first.
+        scenario = Scenario.model_validate(YAML(typ="safe", pure=True).load(path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValidationError as error:
+        raise InputError(f"{path}: {first_fault(error).replace('Value error, ', '')}") from None
+    except (YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = " ".join(str(getattr(error, "problem", error)).split())
+        raise InputError(f"{path}{f' line {mark.line + 1}' if mark else ''} is not YAML: {problem:.160}") from None
+    given = {name: getattr(scenario, name) for name in _PATHS if getattr(scenario, name)}
+    paths = {name: str(path.parent / Path(text.replace("\\", "/")).expanduser()) for name, text in given.items()}
+    return scenario.model_copy(update=paths | ({} if "name" in scenario.model_fields_set else {"name": path.stem}))
