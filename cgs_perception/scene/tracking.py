@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from cgs_perception.boxes import areas, overlaps
 from cgs_perception.decision.duplicates import repeats
-from cgs_perception.detections import KNOWN, UNKNOWN, Detections, Flags, Floats, Frame, Indices
+from cgs_perception.decision.taught import CONFIDENT
+from cgs_perception.detections import KNOWN, TAUGHT, UNKNOWN, Detections, Flags, Floats, Frame, Indices
 from cgs_perception.errors import InputError
 
 if TYPE_CHECKING:
@@ -132,9 +133,9 @@ def track(
 ) -> Detections:
     """Detect and track one frame: what the node, `cgs detect` and mining all publish."""
     thresholds, share = detector.thresholds, tracker.settings.weak_share
-    known, unknown = share * thresholds.known, share * thresholds.unknown
-    found = detector.detect(rgb, min_score=min(known, unknown), ignore=ignore)
-    followed = found.confident | (found.scores >= np.where(found.kinds == KNOWN, known, unknown))
+    least = {KNOWN: share * thresholds.known, TAUGHT: share * CONFIDENT, UNKNOWN: share * thresholds.unknown}
+    found = detector.detect(rgb, min_score=min(least.values()), ignore=ignore)
+    followed = found.confident | (found.scores >= [least[kind] for kind in found.kinds.tolist()])
     return tracker.update(found[followed], stamp_ns, (rgb.shape[0], rgb.shape[1]))
 
 

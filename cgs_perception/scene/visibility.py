@@ -49,7 +49,7 @@ class VisibilityCheck:
     def update(self, rgb: Frame, now_ns: int) -> Visibility:
         """`now_ns` is best read from a steady clock, since a frozen driver may repeat its stamp too."""
         # Picked, not averaged: the sensor's noise is what tells a parked vehicle from a frozen picture.
-        thumbnail = np.asarray(cv2.resize(rgb, _THUMBNAIL, interpolation=cv2.INTER_NEAREST))
+        thumbnail = np.asarray(cv2.resize(rgb, _THUMBNAIL, interpolation=cv2.INTER_NEAREST), np.uint8)
         picture = thumbnail.tobytes()
         if picture == self._picture and now_ns >= self._since_ns:
             self._repeats += 1
