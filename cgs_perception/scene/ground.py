@@ -19,6 +19,7 @@ _CARRIED = frozenset(("backpack", "handbag", "tie", "cell phone", "umbrella", "b
 """On the road when they lie there alone, but not within a person's box."""
 _CARRIED_SHARE = 0.5
 _LONGEST_M = 2.0
+_MOST_SLANT = 1.04
 _EDGE_PX = 2.0
 _HEIGHT_SIGMA_M = 0.05
 
@@ -112,18 +113,21 @@ def place(
     # Flat directions are complex numbers: x + iy.
     foot, left, right, top = rays[..., 0] + 1j * rays[..., 1]
     bearing, depth = np.exp(1j * np.angle(foot)), pose.height / dip
-    distance = np.abs(foot) * depth
     # The near face is upright and square to the camera's axis; far to the side, to the line of sight.
     axis = np.exp(1j * np.arctan2(pose.matrix[1, 2], pose.matrix[0, 2]))
     facing = np.where((axis * bearing.conj()).real < 0.5, bearing, axis)
     ahead = (foot * facing.conj()).real * depth
     local = np.array([left, right, top]) * facing.conj()
+    # Through a lens or with roll, the face's foot is slanted and may touch the box's lower edge at one end only.
+    cut_off = y1[rows] >= (camera.height if bottom is None else bottom) - _EDGE_PX
+    ends = (local[:2].real * pose.height / np.maximum(-rays[1:3, :, 2], 1e-9)).max(0)
+    farther = np.where(cut_off, 1, (ends / np.maximum(ahead, 1e-9)).clip(1, _MOST_SLANT))
+    ahead, distance = ahead * farther, np.minimum(np.abs(foot) * depth * farther, settings.max_range_m)
     # How far each ray goes to meet that face; limited, for one that runs along it.
     travel = np.where(local.real * 4 * depth > ahead, ahead / np.maximum(local.real, 1e-9), 4 * depth)
     width = np.abs(travel[0] * local[0].imag - travel[1] * local[1].imag)
     height = np.maximum(pose.height + travel[2] * rays[3, :, 2], 0)
 
-    cut_off = y1[rows] >= (camera.height if bottom is None else bottom) - _EDGE_PX
     edge_variance = (settings.pixel_sigma / camera.focal_px) ** 2
     along = (depth / dip) ** 2 * (np.radians(settings.pitch_sigma_deg) ** 2 + edge_variance)
     along += (distance * _HEIGHT_SIGMA_M / pose.height) ** 2 + cut_off * (distance / 2) ** 2

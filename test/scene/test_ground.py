@@ -54,16 +54,17 @@ def test_rays_undo_the_lens_out_to_the_corners(lens):
     assert abs(project(camera(lens).rays(pixels), lens) - pixels).max() < 0.1
 
 
+@pytest.mark.parametrize("size", [(0.6, 0.8), (1.8, 1.5)])
 @pytest.mark.parametrize("pitch", [-3, 0, 8])
 @pytest.mark.parametrize("lens", LENSES)
-def test_positions_are_within_two_percent_out_to_forty_metres(lens, pitch):
+def test_positions_are_within_two_percent_out_to_forty_metres(lens, pitch, size):
     pose = CameraPose.from_height(1.5, pitch)
     spots = np.array([(x, side * x) for x in (5, 10, 20, 30, 40) for side in (-0.4, -0.1, 0, 0.25)])
-    result = placed([board(*spot, lens, pose) for spot in spots], camera(lens), pose)
+    result = placed([board(*spot, lens, pose, *size) for spot in spots], camera(lens), pose)
     errors = np.linalg.norm(result.positions[:, :2] - spots, axis=1) / np.linalg.norm(spots, axis=1)
-    print(f"{lens}, pitch {pitch}: worst error {errors.max():.2%}")
+    print(f"{lens}, pitch {pitch}, size {size}: worst error {errors.max():.2%}")
     assert errors.max() < 0.02
-    assert result.sizes[:, 1:] == pytest.approx(np.tile([0.6, 0.8], (len(spots), 1)), rel=0.15)
+    assert result.sizes[:, 1:] == pytest.approx(np.tile(size, (len(spots), 1)), rel=0.15)
 
 
 def test_size_centre_and_footprint_follow_the_near_face():

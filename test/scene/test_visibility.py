@@ -49,7 +49,7 @@ def burnt(share):
         (lambda: noisy(128, 2), "blind", "smeared"),
         (lambda: noisy(128, 20), "degraded", "smeared"),
         (lambda: noisy(cv2.GaussianBlur(street(), (0, 0), 14), 2), "degraded", "smeared"),
-        (lambda: np.full((1, 1, 3), 90, np.uint8), "blind", "smeared"),
+        (lambda: np.full((2, 2, 3), 90, np.uint8), "blind", "smeared"),
     ],
 )
 def test_a_picture_is_judged_by_what_it_shows(picture, state, cause):
