@@ -7,7 +7,9 @@
   <maintainer email="maintainers@users.noreply.cgsperception.example">Cgsperception maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
@@ -16,7 +18,13 @@
   <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
+
+  <!-- Optional: an Autoware workspace brings them. -->
+  <exec_depend condition="$CGS_WITH_AUTOWARE == 1">autoware_perception_msgs</exec_depend>
+  <exec_depend condition="$CGS_WITH_AUTOWARE == 1">tier4_perception_msgs</exec_depend>
 
   <!-- The other Python dependencies are newer than Ubuntu's. setup.py lists them, and `make setup` installs them. -->
   <exec_depend>python3-numpy</exec_depend>

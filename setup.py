@@ -29,6 +29,7 @@ RUN = [
     "ruamel.yaml>=0.17",
     "safetensors>=0.4.3",
     "scikit-image>=0.22",  # Ships the self-check's photograph.
+    "threadpoolctl>=3.5",
     "timm>=1.0",
     "torch>=2.5",
     "torchvision>=0.20",

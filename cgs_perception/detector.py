@@ -39,13 +39,15 @@ class Detector:
         settings: Settings = _DEFAULTS,
         gpu_id: int = 0,
         allow_cpu: bool = True,
+        may_build: bool = True,
     ) -> Detector:
         """`model` is a bundle folder, by default the shipped one.
 
         Without `allow_cpu`, `auto` raises on a machine whose GPU failed instead of taking the CPU.
+        Without `may_build`, an engine that `cgs export` has not built is an error.
         """
         bundle = Bundle.load(model)
-        opened, reason = open_backend(bundle.network, backend, gpu_id=gpu_id, allow_cpu=allow_cpu)
+        opened, reason = open_backend(bundle.network, backend, gpu_id=gpu_id, allow_cpu=allow_cpu, may_build=may_build)
         return cls(bundle, opened, reason, settings)
 
     @property

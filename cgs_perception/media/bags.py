@@ -17,7 +17,7 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from cgs_perception.errors import InputError
-from cgs_perception.media.encodings import decode_compressed, decode_raw
+from cgs_perception.media.encodings import decode_message
 from cgs_perception.media.frames import OnError, SourceFrame, decode_each, raise_error
 from cgs_perception.media.listing import in_natural_order
 from cgs_perception.media.unfinished_mcap import UnfinishedMcap, is_unfinished_mcap
@@ -177,12 +177,7 @@ def read_bag(path: Path, topic: str | None = None, on_error: OnError = raise_err
             index, message = numbered
             try:
                 image = deserialize(message)
-                if message.msgtype == IMAGE:
-                    rgb = decode_raw(
-                        image.encoding, image.height, image.width, image.step, image.is_bigendian, image.data
-                    )
-                else:
-                    rgb = decode_compressed(image.data)
+                rgb = decode_message(image)
             except InputError as error:
                 raise InputError(f"{path} {name} frame {index}: {error}") from None
             stamp_ns = image.header.stamp.sec * 10**9 + image.header.stamp.nanosec

@@ -50,6 +50,13 @@ _LAYOUTS = {
 ENCODINGS = tuple(_LAYOUTS)
 
 
+def decode_message(image: Any) -> Frame:
+    """The pixels of an `Image` or a `CompressedImage`, from rclpy or from a bag."""
+    if hasattr(image, "encoding"):
+        return decode_raw(image.encoding, image.height, image.width, image.step, image.is_bigendian, image.data)
+    return decode_compressed(image.data)
+
+
 def decode_raw(encoding: str, height: int, width: int, step: int, is_bigendian: bool | int, data: Bytes) -> Frame:
     """H×W×3 uint8, contiguous. For unpadded `rgb8` it is a view of `data`, not a copy."""
     layout = _LAYOUTS.get(encoding.lower())

@@ -1,9 +1,12 @@
 # rclpy is only partly typed.
 # mypy: allow-untyped-calls
-"""Everything that belongs to one camera: its input, its outputs and its health."""
+"""The way of one camera's frames, from its subscription to its outputs."""
 
-from collections.abc import Callable
+from collections.abc import Collection
+from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
+from time import monotonic, monotonic_ns
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
@@ -11,71 +14,131 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from cgs_perception.detections import Detections, Frame
-from cgs_perception.errors import CgsError
-from cgs_perception.media.drawing import draw
-from cgs_perception.ros import messages, topics
-from cgs_perception.ros.health import Health
+from cgs_perception.errors import CgsError, InputError
+from cgs_perception.media.encodings import decode_message
+from cgs_perception.media.ignore_mask import read_ignore_mask
+from cgs_perception.ros.geometry import Geometry
+from cgs_perception.ros.health import FINE, Finding, Health, worst
 from cgs_perception.ros.image_input import ImageInput
+from cgs_perception.ros.label_map import LabelMap
+from cgs_perception.ros.messages import LEVELS
+from cgs_perception.ros.model import Model
+from cgs_perception.ros.outputs import Outputs
+from cgs_perception.ros.parameters import CameraParameters
+from cgs_perception.ros.transforms import StaticTransforms
+from cgs_perception.ros.window import Window
 from cgs_perception.ros.worker import Worker
+from cgs_perception.scene.tracking import Tracker, track
+from cgs_perception.scene.visibility import BLIND, DEGRADED, OK, VisibilityCheck
+
+_WARN, _ERROR = DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
 
 class Camera:
-    """Advertises when made, and takes images between `start` and `stop`."""
+    """Advertises when made, and takes images once started. What it holds goes onto the stack that it is given."""
 
-    def __init__(self, node: Node, detect: Callable[[Frame], Detections]) -> None:
-        self._node = node
-        self._detect = detect
-        self._arrays = [topic.advertise(node) for topic in (topics.DETECTIONS, topics.KNOWN, topics.UNKNOWN)]
-        self._frame_status = topics.FRAME_STATUS.advertise(node)
-        self._debug_image = topics.DEBUG_IMAGE.advertise(node)
+    def __init__(
+        self, held: ExitStack, node: Node, name: str, given: CameraParameters, label_map: LabelMap | None
+    ) -> None:
+        self._node, self._given = node, given
+        self._ignore = read_ignore_mask(Path(given.ignore_mask)) if given.ignore_mask else None
+        self._tracker, self._visibility = Tracker(), VisibilityCheck(given.frozen_after_s)
+        self._outputs = Outputs(held, node, name, given, label_map)
+        self.input = ImageInput(node, name, given, self._receive)
+        self._name = f"{node.get_name()}: {self.input.topic}"
 
-    def start(self, inference: Worker, drawing: Worker) -> None:
-        self._inference, self._drawing = inference, drawing
-        self._health = Health()
-        self._logged = "ok"
-        self.input = ImageInput(self._node, self._receive)
-        self._name = f"{self._node.get_name()}: {self.input.topic}"
+    def check_classes(self, classes: Collection[str]) -> None:
+        if self._ignore:
+            self._ignore.check_classes(classes)
 
-    def stop(self) -> None:
-        self.input.close()
+    def start(
+        self, held: ExitStack, model: Model, transforms: StaticTransforms, inference: Worker, drawing: Worker
+    ) -> None:
+        self._model, self._inference, self._drawing = model, inference, drawing
+        self._geometry = Geometry(self._given, self.input, transforms)
+        self.health, self._logged, self._next_turn = Health(self._given.silence_s, self._given.deadline_s), FINE, 0.0
+        self._tracker.reset()
+        self._visibility.reset()
+        held.callback(self.input.close)
+        self.input.follow_publishers()
 
-    def close(self) -> None:
-        for publisher in (*self._arrays, self._frame_status, self._debug_image):
-            self._node.destroy_publisher(publisher)
-
-    def diagnose(self) -> DiagnosticStatus:
+    def diagnose(self, of_the_node: Finding, facts: dict[str, str]) -> DiagnosticStatus:
         """The camera's state, which is also logged whenever it changes."""
-        status = self._health.report(self.input.explain_silence)
-        status.name = self._name
-        status.values = [KeyValue(key=key, value=str(count)) for key, count in self._health.counts.items()]
-        if status.message != self._logged:
-            self._logged = status.message
-            if status.level == DiagnosticStatus.OK:
-                self._node.get_logger().info(f"{self.input.topic}: detecting again")
-            elif status.level == DiagnosticStatus.WARN:
-                self._node.get_logger().warning(status.message)
+        own = self.health.report(self.input.explain_silence)
+        if own != self._logged:
+            self._logged, logger = own, self._node.get_logger()
+            if own == FINE:
+                logger.info(f"{self.input.topic}: detecting again")
+            elif own.level == _WARN:
+                logger.warning(f"{self.input.topic}: {own.message}")
             else:
-                self._node.get_logger().error(status.message)
-        return status
+                logger.error(f"{self.input.topic}: {own.message}")
+        level, message = worst(of_the_node, own)
+        values = [KeyValue(key=key, value=value) for key, value in (self.health.figures() | facts).items()]
+        return DiagnosticStatus(
+            name=self._name, hardware_id=self.input.topic, level=level, message=message, values=values
+        )
 
     def _receive(self, image: Any) -> None:
-        self._health.received(dropped_another=self._inference.submit(self, partial(self._process, image)))
+        arrived = monotonic()
+        self.health.received()
+        if arrived < self._next_turn:
+            self.health.passed_over("skipped")
+            return
+        if rate := self._given.max_rate_hz:  # Half a period of slack, so that jitter costs no frame.
+            self._next_turn = max(self._next_turn + 1 / rate, arrived + 0.5 / rate)
+        if self._inference.submit(self, partial(self._process, image, arrived)):
+            self.health.passed_over("dropped")
 
-    def _process(self, image: Any) -> None:
+    def _process(self, image: Any, arrived: float) -> None:
         """On the inference thread. A frame that could not be looked at gets a status, and never an empty array."""
         try:
-            rgb = messages.decode(image)
-            found = self._detect(rgb)
+            fate, finding = self._look(image, arrived)
+            reason = "" if finding == FINE else finding.message
         except CgsError as error:
-            self._health.refused(error)
-            self._frame_status.publish(messages.to_frame_status(image.header, self._name, str(error)))
-            return
-        for publisher, array in zip(self._arrays, messages.to_arrays(image.header, found), strict=True):
-            publisher.publish(array)
-        self._health.processed()
-        self._frame_status.publish(messages.to_frame_status(image.header, self._name, None))
-        if self._debug_image.get_subscription_count():
-            self._drawing.submit(self, partial(self._draw, image.header, rgb, found))
+            fate, level = ("bad", _WARN) if isinstance(error, InputError) else ("failed", _ERROR)
+            finding, reason = Finding(level, f"refused a frame: {error}"), str(error)
+        self.health.finished(fate, finding, monotonic() - arrived)
+        state = BLIND if fate != "processed" else DEGRADED if reason else OK
+        self._outputs.status(image.header, self._name, state, reason)
 
-    def _draw(self, header: Header, rgb: Frame, found: Detections) -> None:
-        self._debug_image.publish(messages.to_image(header, draw(rgb, found)))
+    def _look(self, image: Any, arrived: float) -> tuple[str, Finding]:
+        header, rgb = image.header, decode_message(image)
+        window = Window.of(rgb, self._given.crop)
+        seen = self._visibility.update(window.cut(rgb), monotonic_ns())
+        finding, blind = Finding(LEVELS[seen.state], seen.reason or FINE.message), seen.state == BLIND
+        if blind and seen.cause != "frozen":
+            return "blind", finding
+        found = self._detect(rgb, window, _stamp_ns(header) or int(arrived * 1e9))
+        if self._too_old(header, arrived):
+            limit = f"{self._given.max_age_s:g} s"
+            return "stale", Finding(_ERROR, f"withheld a result: its stamp is over {limit} from the node's time")
+        # A still picture's boxes are true of that picture, but say nothing of the road: no planner gets them.
+        self._outputs.boxes(header, found, even_if_empty=not blind)
+        self._outputs.picture(header, rgb, found, self._drawing)
+        if blind:
+            return "blind", finding
+        try:
+            self._outputs.for_planners(header, found, window, self._geometry)
+        except InputError as error:
+            return "processed", Finding(_ERROR, f"no output for planners: {error}")
+        late = monotonic() - arrived > self._given.deadline_s
+        return "processed", worst(finding, self.health.late) if late else finding
+
+    def _detect(self, rgb: Frame, window: Window, stamp_ns: int) -> Detections:
+        part, ignore = window.cut(rgb), window.mask(self._ignore)
+        with self._model.running((part.shape[0], part.shape[1])) as detector:
+            if self._given.tracking:
+                return window.to_frame(track(detector, self._tracker, part, stamp_ns, ignore))
+            return window.to_frame(detector.detect(part, ignore=ignore))
+
+    def _too_old(self, header: Header, arrived: float) -> bool:
+        """A stamp from the future counts too: with clocks that far apart, the age is unknown."""
+        if not self._given.max_age_s:
+            return False
+        by_stamp_s = abs(self._node.get_clock().now().nanoseconds - _stamp_ns(header)) / 1e9
+        return bool(max(by_stamp_s, monotonic() - arrived) > self._given.max_age_s)
+
+
+def _stamp_ns(header: Header) -> int:
+    return int(header.stamp.sec * 10**9 + header.stamp.nanosec)

@@ -2,22 +2,35 @@
 # mypy: allow-untyped-calls
 """The `detector` executable."""
 
+import ctypes
 import logging
+import os
 import signal
 import sys
+from threading import Timer
 
 import rclpy
 from rclpy.lifecycle import TransitionCallbackReturn
 from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
+from threadpoolctl import threadpool_limits
 
 from cgs_perception.errors import CgsError
 from cgs_perception.ros import NODE_NAME
 from cgs_perception.ros.node import WATCH_PERIOD_S, DetectorNode
 
+CRASHED = os.EX_SOFTWARE
+_GOODBYE_S = 8.0
+"""How long a signal waits for the running frame or build. `ros2 launch` kills after 10 s."""
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 
 def main() -> int:
-    """Exit status: 0 when stopped by a signal, 1 when the node could not start or crashed."""
+    """Exit status: 0 when stopped by a signal, 1 when the node could not start, `CRASHED` when a restart may help."""
+    _keep_freed_memory()
+    threadpool_limits(
+        1, "blas"
+    )  # The decision's matrices are small: more threads only spin, and take the CPU from DDS.
     logging.basicConfig(format="%(message)s")
     logging.getLogger("cgs_perception").setLevel(logging.INFO)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -49,11 +62,31 @@ def _run(node: DetectorNode) -> int:
         signals: list[int] = []
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda received, _: signals.append(received))
-        executor = rclpy.get_global_executor()
-        executor.add_node(node)
-        while not signals:
-            executor.spin_once(WATCH_PERIOD_S)
+        _spin(node, signals)
+        impatience = Timer(_GOODBYE_S, os._exit, [0])
+        impatience.daemon = True
+        impatience.start()
         return 0
     finally:
         node.release()
         node.destroy_node()
+
+
+def _spin(node: DetectorNode, signals: list[int]) -> None:
+    executor = rclpy.get_global_executor()
+    executor.add_node(node)
+    try:
+        while not signals:
+            executor.spin_once(WATCH_PERIOD_S)
+    except Exception as error:
+        try:
+            node.report_crash(error)
+        finally:
+            os._exit(CRASHED)  # Releasing a hung thread or a faulty GPU would never return.
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands each frame's buffers back to the kernel, and faulting them in again takes milliseconds."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)

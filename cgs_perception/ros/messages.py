@@ -10,18 +10,15 @@ from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, LabelInfo, ObjectHypothesisWithPose, VisionClass
 
 from cgs_perception.detections import KNOWN, TAUGHT, UNKNOWN, Detections, Frame
-from cgs_perception.media.encodings import decode_compressed, decode_raw
+from cgs_perception.media.encodings import decode_message
+from cgs_perception.scene.visibility import BLIND, DEGRADED, OK
+
+LEVELS = {OK: DiagnosticStatus.OK, DEGRADED: DiagnosticStatus.WARN, BLIND: DiagnosticStatus.ERROR}
+decode = decode_message
 
 
 def stamp_of(message: Any) -> tuple[int, int]:
     return message.header.stamp.sec, message.header.stamp.nanosec
-
-
-def decode(image: Any) -> Frame:
-    """The pixels of an `Image` or a `CompressedImage`."""
-    if hasattr(image, "encoding"):
-        return decode_raw(image.encoding, image.height, image.width, image.step, image.is_bigendian, image.data)
-    return decode_compressed(image.data)
 
 
 def to_image(header: Header, rgb: Frame) -> Image:
@@ -30,20 +27,26 @@ def to_image(header: Header, rgb: Frame) -> Image:
     return Image(header=header, height=height, width=width, encoding="rgb8", step=3 * width, data=data)
 
 
-def to_arrays(header: Header, found: Detections) -> tuple[Detection2DArray, Detection2DArray, Detection2DArray]:
-    """Every box, the known ones, and the rest."""
-    every, known, rest = (Detection2DArray(header=header) for _ in range(3))
-    rows = zip(found.boxes_xyxy.tolist(), found.labels.tolist(), found.scores.tolist(), found.kinds, strict=True)
-    for (x0, y0, x1, y1), label, score, kind in rows:
-        result = ObjectHypothesisWithPose()
-        result.hypothesis.class_id, result.hypothesis.score = label, score
-        detection = Detection2D(header=header, results=[result])
+def to_array(header: Header, found: Detections) -> Detection2DArray:
+    detections = []
+    for (x0, y0, x1, y1), result, name in zip(found.boxes_xyxy.tolist(), results_of(found), ids_of(found), strict=True):
+        detection = Detection2D(header=header, results=[result], id=name)
         box = detection.bbox
         box.center.position.x, box.center.position.y = (x0 + x1) / 2, (y0 + y1) / 2
         box.size_x, box.size_y = x1 - x0, y1 - y0
-        every.detections.append(detection)
-        (known if kind == KNOWN else rest).detections.append(detection)
-    return every, known, rest
+        detections.append(detection)
+    return Detection2DArray(header=header, detections=detections)
+
+
+def results_of(found: Detections) -> list[ObjectHypothesisWithPose]:
+    results = [ObjectHypothesisWithPose() for _ in range(len(found))]
+    for result, label, score in zip(results, found.labels.tolist(), found.scores.tolist(), strict=True):
+        result.hypothesis.class_id, result.hypothesis.score = label, score
+    return results
+
+
+def ids_of(found: Detections) -> list[str]:
+    return [""] * len(found) if found.track_ids is None else list(map(str, found.track_ids.tolist()))
 
 
 def from_arrays(every: Detection2DArray, known: Detection2DArray) -> Detections:
@@ -58,11 +61,9 @@ def from_arrays(every: Detection2DArray, known: Detection2DArray) -> Detections:
     return Detections.from_records(records)
 
 
-def to_frame_status(header: Header, name: str, refusal: str | None) -> DiagnosticArray:
-    status = DiagnosticStatus(name=name, level=DiagnosticStatus.OK, message="ok")
-    if refusal is not None:
-        status.level, status.message = DiagnosticStatus.ERROR, "blind"
-        status.values = [KeyValue(key="reason", value=refusal)]
+def to_frame_status(header: Header, name: str, state: str, reason: str) -> DiagnosticArray:
+    values = [KeyValue(key="reason", value=reason)] if reason else []
+    status = DiagnosticStatus(name=name, level=LEVELS[state], message=state, values=values)
     return DiagnosticArray(header=header, status=[status])
 
 

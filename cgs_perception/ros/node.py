@@ -5,37 +5,58 @@
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
+from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType  # type: ignore[attr-defined]
+from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
 from std_msgs.msg import Header
 from vision_msgs.msg import VisionInfo
 
 from cgs_perception.detector import Detector
-from cgs_perception.errors import CgsError
-from cgs_perception.media.ignore_mask import read_ignore_mask
+from cgs_perception.errors import CgsError, InputError
 from cgs_perception.ros import NODE_NAME, topics
 from cgs_perception.ros.camera import Camera
 from cgs_perception.ros.declaration import declare_parameters
+from cgs_perception.ros.health import FINE, Finding
+from cgs_perception.ros.label_map import LabelMap
 from cgs_perception.ros.messages import to_label_info
+from cgs_perception.ros.model import InferenceLostError, Model, labels_of
+from cgs_perception.ros.parameters import LIVE, parse_parameters
+from cgs_perception.ros.transforms import StaticTransforms
 from cgs_perception.ros.worker import Worker
 
 WATCH_PERIOD_S = 0.1
 DIAGNOSTICS_PERIOD_S = 1.0
 
 
+def explain(error: Exception) -> str:
+    """One line for a failure that was foreseen, the traceback for any other."""
+    foreseen = isinstance(error, CgsError | InferenceLostError | OSError)
+    return str(error) if foreseen else "".join(traceback.format_exception(error))
+
+
 class DetectorNode(LifecycleNode):
     def __init__(self) -> None:
         super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
-        self.parameters = declare_parameters(self)
+        self.parameters, self._camera_parameters = declare_parameters(self)
         self._diagnostics = topics.DIAGNOSTICS.advertise(self)
         self._label_info = topics.LABEL_INFO.advertise(self)
         self._vision_info = topics.VISION_INFO.advertise(self)
+        self._transforms = StaticTransforms()
+        tf_static = topics.TF_STATIC
+        self.create_subscription(tf_static.type, tf_static.name, self._transforms.add, tf_static.qos)
+        self._model: Model | None = None
+        self._cameras: list[Camera] = []
+        self._started: list[Camera] = []
+        self._bundles_run = 0
         # What each state holds, released in reverse on leaving it.
         self._configured, self._active = ExitStack(), ExitStack()
+        self.add_on_set_parameters_callback(self._on_parameters)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         return self._enter(self._configure, self._configured)
@@ -57,60 +78,115 @@ class DetectorNode(LifecycleNode):
         self._active.close()
         self._configured.close()
 
+    def report_crash(self, error: Exception) -> None:
+        self.get_logger().fatal(explain(error))
+        self._trouble = Finding(DiagnosticStatus.ERROR, f"the node is ending: {error}")
+        self._diagnose()
+        self._diagnostics.wait_for_all_acked(Duration(seconds=1))
+
     def _enter(self, step: Callable[[ExitStack], None], held: ExitStack) -> TransitionCallbackReturn:
         try:
             step(held)
         except Exception as error:  # rclpy would swallow it without a word.
-            self.get_logger().fatal(str(error) if isinstance(error, CgsError | OSError) else traceback.format_exc())
+            self.get_logger().fatal(explain(error))
             held.close()
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
     def _configure(self, held: ExitStack) -> None:
-        given = self.parameters
-        ignore = read_ignore_mask(Path(given.ignore_mask).expanduser()) if given.ignore_mask else None
-        self.get_logger().info("loading the model; a first start also builds its back end, which can take minutes")
-        bundle = Path(given.bundle).expanduser() if given.bundle else None
-        detector = Detector.load(bundle, given.backend, settings=given.settings, gpu_id=given.gpu_id, allow_cpu=False)
-        held.callback(detector.close)
-        self._announce(detector)
-        self._cameras = [Camera(self, partial(detector.detect, ignore=ignore))]
+        given, self._label_map = self.parameters, None
+        if given.autoware != "none":
+            self._label_map = LabelMap(Path(given.label_map).expanduser(), beside=given.autoware == "beside")
         held.callback(self._cameras.clear)
-        for camera in self._cameras:
-            held.callback(camera.close)
-
-    def _announce(self, detector: Detector) -> None:
-        name, backend, bundle = detector.bundle.manifest.detector.name, detector.backend.name, str(detector.bundle.path)
-        self.get_logger().info(f"detector {name}, bundle {bundle}, back end {backend} ({detector.backend_reason})")
-        self._model = [KeyValue(key="backend", value=backend), KeyValue(key="bundle", value=bundle)]
-        header = self._header()
-        self._label_info.publish(to_label_info(header, detector.classes, detector.thresholds.known))
-        method = f"{detector.settings.method} on {name}"
-        self._vision_info.publish(VisionInfo(header=header, method=method, database_location=bundle))
+        self._cameras += [
+            Camera(held, self, name, own, self._label_map) for name, own in self._camera_parameters.items()
+        ]
+        self.get_logger().info("loading the model; a first start also builds its back end, which can take minutes")
+        self._model = Model(held, given, self._check)
+        held.callback(setattr, self, "_model", None)
+        self._took_over(self._model.detector)
+        self._every(held, WATCH_PERIOD_S, self._watch_loading)
 
     def _activate(self, held: ExitStack) -> None:
+        assert self._model is not None
         self._workers = inference, drawing = Worker("inference"), Worker("drawing")
         held.callback(drawing.stop)
         held.callback(inference.stop)
+        held.callback(self._started.clear)
         for camera in self._cameras:
-            camera.start(inference, drawing)
-            held.callback(camera.stop)
-        steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time may stand still.
-        for period, callback in ((WATCH_PERIOD_S, self._watch), (DIAGNOSTICS_PERIOD_S, self._diagnose)):
-            held.callback(self.destroy_timer, self.create_timer(period, callback, clock=steady))
+            camera.start(held, self._model, self._transforms, inference, drawing)
+            self._started.append(camera)
+        self._every(held, WATCH_PERIOD_S, self._watch)
+        self._every(held, DIAGNOSTICS_PERIOD_S, self._diagnose)
         self.get_logger().info(f"active on {', '.join(camera.input.topic for camera in self._cameras)}")
 
+    def _every(self, held: ExitStack, period_s: float, callback: Callable[[], None]) -> None:
+        steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time may stand still.
+        held.callback(self.destroy_timer, self.create_timer(period_s, callback, clock=steady))
+
+    def _check(self, detector: Detector) -> None:
+        for user in filter(None, (self._label_map, *self._cameras)):
+            user.check_classes(labels_of(detector))
+
+    def _on_parameters(self, changes: list[Any]) -> SetParametersResult:
+        try:
+            values = {each.name: each.value for each in changes if each.name in LIVE}
+            wanted = parse_parameters(self.parameters.model_dump() | values)
+            if wanted.bundle != self.parameters.bundle:
+                if not wanted.allow_bundle_swap:
+                    raise InputError("the bundle is fixed, unless the node is started with allow_bundle_swap")
+                if self._model:
+                    self._model.prepare(wanted)
+        except Exception as error:  # Whatever is wrong with a bundle, the running one must carry on.
+            self.get_logger().warning(f"refused a parameter: {explain(error)}")
+            return SetParametersResult(successful=False, reason=str(error))
+        self.parameters = wanted
+        if self._model and self._model.detector.settings != wanted.settings:
+            self._model.detector.settings = wanted.settings
+            self._announce(self._model.detector)
+        return SetParametersResult(successful=True)
+
+    def _watch_loading(self) -> None:
+        try:
+            if self._model and self._model.swap_if_ready():
+                self._took_over(self._model.detector)
+        except Exception as error:  # As above.
+            failed = f"kept the running bundle, since {self.parameters.bundle} did not load"
+            self.get_logger().error(f"{failed}: {explain(error)}")
+            self._trouble = Finding(DiagnosticStatus.WARN, f"{failed}: {error}")
+            self.parameters = self.parameters.model_copy(update={"bundle": self._running_bundle})
+            self.set_parameters([Parameter("bundle", value=self._running_bundle)])
+
+    def _took_over(self, detector: Detector) -> None:
+        name, backend, bundle = detector.bundle.manifest.detector.name, detector.backend.name, str(detector.bundle.path)
+        self.get_logger().info(f"detector {name}, bundle {bundle}, back end {backend} ({detector.backend_reason})")
+        self._facts, self._trouble = {"backend": backend, "bundle": bundle}, FINE
+        self._running_bundle = self.parameters.bundle
+        self._bundles_run += 1
+        self._announce(detector)
+
+    def _announce(self, detector: Detector) -> None:
+        header, bundle = self._header(), detector.bundle
+        self._label_info.publish(to_label_info(header, labels_of(detector), detector.thresholds.known))
+        info = VisionInfo(header=header, method=f"{detector.settings.method} on {bundle.manifest.detector.name}")
+        info.database_location, info.database_version = str(bundle.path), self._bundles_run
+        self._vision_info.publish(info)
+
     def _watch(self) -> None:
+        """A crashed or hung thread ends the process, rather than leaving a node that looks alive."""
+        assert self._model is not None
+        self._model.check_for_hang()
         for worker in self._workers:
-            worker.check()  # A crashed thread ends the process, rather than leaving a node that looks alive.
-        for camera in self._cameras:
+            worker.check()
+        for camera in self._started:
             camera.input.follow_publishers()
+        if any(camera.health.has_worsened() for camera in self._started):
+            self._diagnose()
 
     def _diagnose(self) -> None:
-        statuses = [camera.diagnose() for camera in self._cameras]
-        for status in statuses:
-            status.values += self._model
+        statuses = [camera.diagnose(self._trouble, self._facts) for camera in self._started]
         self._diagnostics.publish(DiagnosticArray(header=self._header(), status=statuses))
+        self._trouble = FINE
 
     def _header(self) -> Header:
         return Header(stamp=self.get_clock().now().to_msg())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from cgs_perception.errors import BackendError
 from cgs_perception.network_spec import NetworkSpec
 from cgs_perception.storage import atomically, cache_folder
 from cgs_perception.weights import sha256_of
@@ -43,8 +44,8 @@ _log = logging.getLogger(__name__)
 class EngineCache:
     """One network's files. A file counts only while it matches the checksum beside it."""
 
-    def __init__(self, spec: NetworkSpec) -> None:
-        self.spec = spec
+    def __init__(self, spec: NetworkSpec, *, may_build: bool = True) -> None:
+        self.spec, self._may_build = spec, may_build
         self.used: dict[Path, str] = {}
         """The files handed out so far, with their checksums."""
         configs = [weights.folder(spec.home) / "config.json" for weights in (spec.detector, spec.context) if weights]
@@ -60,6 +61,8 @@ class EngineCache:
         path = cache_folder(FOLDER) / deployed.name
         if self._accept(path):
             return path
+        if not self._may_build and path.suffix != ".json":  # A self-check's result is not a build.
+            raise BackendError(f"{name} is not built for this machine, and building is off: run `cgs export` first")
         with FileLock(f"{path}.lock"):
             if not self._accept(path):  # Another process may have made it while this one waited.
                 _log.info("%s %s, once", "Replacing a damaged" if path.exists() else "Making", name)

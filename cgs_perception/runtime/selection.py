@@ -14,13 +14,13 @@ _log = logging.getLogger(__name__)
 
 
 def open_backend(
-    spec: NetworkSpec, name: str = "auto", *, gpu_id: int = 0, allow_cpu: bool = True
+    spec: NetworkSpec, name: str = "auto", *, gpu_id: int = 0, allow_cpu: bool = True, may_build: bool = True
 ) -> tuple[Backend, str]:
     """The back end, and a line that says which it is and why. One that is asked for by name never falls back.
 
     With `allow_cpu` off, `auto` takes the CPU only on a machine that has no GPU.
     """
-    return open_from(EngineCache(spec), name, gpu_id=gpu_id, allow_cpu=allow_cpu)
+    return open_from(EngineCache(spec, may_build=may_build), name, gpu_id=gpu_id, allow_cpu=allow_cpu)
 
 
 def open_from(cache: EngineCache, name: str, *, gpu_id: int = 0, allow_cpu: bool = True) -> tuple[Backend, str]:

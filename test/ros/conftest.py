@@ -26,8 +26,9 @@ def ros_context(tmp_path_factory):
 
 
 @pytest.fixture
-def rig(tmp_path):
-    with closing(Rig(tmp_path)) as rig:
+def rig(tmp_path, request):
+    """An indirect parameter names its cameras."""
+    with closing(Rig(tmp_path, getattr(request, "param", [""]))) as rig:
         yield rig
 
 

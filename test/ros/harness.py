@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,14 +13,17 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+import cv2
 import numpy as np
 import rclpy
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
+from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from cgs_perception.ros import topics
@@ -28,15 +32,22 @@ ROOT = Path(__file__).parents[2]
 LAUNCH_FILE = ROOT / "launch/detector.launch.py"
 INSTALLED = [str(Path(sys.executable).with_name("detector"))]
 SCRIPTED = [sys.executable, str(Path(__file__).with_name("scripted_node.py"))]
+INSTANT = [sys.executable, str(Path(__file__).with_name("instant_node.py"))]
 DEADLINE_S = 120
 CAR = ("car", 0.875, [10, 20, 50, 40])
-_numbers = itertools.count(1)
+_numbers, _pictures = itertools.count(1), itertools.count()
+
+
+def road(height=48, width=64):
+    """A grey pattern in which the scripted detector finds nothing. Like a live picture, it differs from the last."""
+    tones = np.where(np.indices((6, 8)).sum(0) % 2, 70, next(_pictures) % 16).astype(np.uint8)
+    return cv2.cvtColor(cv2.resize(tones, (width, height), interpolation=cv2.INTER_NEAREST), cv2.COLOR_GRAY2RGB)
 
 
 def scene(height=48, width=64, cue=(0, 0, 0)):
     """What the scripted detector finds `CAR` in."""
-    rgb = np.zeros((height, width, 3), np.uint8)
-    rgb[20:40, 10:50, 0] = 255
+    rgb = road(height, width)
+    rgb[20:40, 10:50] = (255, 0, 0)
     rgb[0, 0] = cue
     return rgb
 
@@ -46,6 +57,11 @@ def new_header():
     header = Header(frame_id="cam_optical")
     header.stamp.sec, header.stamp.nanosec = 1_600_000_000 + next(_numbers), 123_456_789
     return header
+
+
+def stamped(image, stamp_ns):
+    image.header.stamp.sec, image.header.stamp.nanosec = divmod(stamp_ns, 10**9)
+    return image
 
 
 def raw(pixels, encoding="rgb8", **fields):
@@ -68,10 +84,16 @@ def boxes(message):
     return found
 
 
-class Rig:
-    """One node in a namespace of its own, with every output but the debug image recorded."""
+def usage(process):
+    """Its memory in kB, and its threads."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return [int(re.search(rf"{field}:\s+(\d+)", status)[1]) for field in ("VmRSS", "Threads")]
 
-    def __init__(self, folder):
+
+class Rig:
+    """One node in a namespace of its own, with its boxes, frame statuses and diagnostics recorded."""
+
+    def __init__(self, folder, cameras=("",)):
         self.namespace = f"/test_{os.getpid()}_{next(_numbers)}"
         self.name = f"{self.namespace}/cgs_detector"
         self.process = None
@@ -85,8 +107,10 @@ class Rig:
         self._spinning = True
         self._thread = threading.Thread(target=self._spin, daemon=True)
         self._thread.start()
-        for topic in (topics.DETECTIONS, topics.KNOWN, topics.UNKNOWN, topics.FRAME_STATUS, topics.DIAGNOSTICS):
-            self.listen(topic)
+        self.listen(topics.DIAGNOSTICS)
+        for topic in (topics.DETECTIONS, topics.KNOWN, topics.UNKNOWN, topics.FRAME_STATUS):
+            for camera in cameras:
+                self.listen(topic.of(camera))
 
     def start(self, command=SCRIPTED, *ros_args, **parameters):
         words = [*command, "--ros-args", "-r", f"__ns:={self.namespace}", *ros_args]
@@ -134,22 +158,42 @@ class Rig:
         self._cameras.setdefault(kind, publisher)
         return publisher
 
+    def calibrate(self, name, width, height, focal_px=100.0, d=()):
+        """Publishes a `CameraInfo` once, latched."""
+        k = [focal_px, 0, width / 2, 0, focal_px, height / 2, 0, 0, 1]
+        info = CameraInfo(width=width, height=height, k=np.array(k, float), d=array("d", d))
+        publisher = topics.Topic(name, CameraInfo, latched=True).advertise(self.probe)
+        publisher.publish(info)
+        return publisher
+
     def send(self, image):
         (self._cameras.get(type(image)) or self.camera(type(image))).publish(image)
 
     def said(self, topic, image):
-        return next((message for message in self.heard[topic] if message.header == image.header), None)
+        return next((each for each in reversed(self.heard[topic]) if each.header.stamp == image.header.stamp), None)
 
     def ask(self, image, topic=topics.DETECTIONS):
         self.send(image)
         return self.wait(lambda: self.said(topic, image))
 
-    def diagnostics(self):
-        return [each for report in self.heard[topics.DIAGNOSTICS] for each in report.status if self._owns(each)]
+    def diagnostics(self, camera=""):
+        statuses = [each for report in self.heard[topics.DIAGNOSTICS] for each in report.status]
+        return [each for each in statuses if f"{self.namespace}/{camera}" in each.name]
 
-    def counts(self):
-        latest = self.diagnostics()[-1:]
-        return {each.key: int(each.value) for status in latest for each in status.values if each.value.isdigit()}
+    def shown(self, level, words):
+        """Waits for diagnostics to say so."""
+        return self.wait(lambda: [each for each in self.diagnostics() if each.level == level and words in each.message])
+
+    def figures(self, camera=""):
+        return {each.key: each.value for status in self.diagnostics(camera)[-1:] for each in status.values}
+
+    def counts(self, camera=""):
+        """Those above 0."""
+        return {key: int(value) for key, value in self.figures(camera).items() if value.isdigit() and int(value)}
+
+    def set(self, **values):
+        changes = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+        return self.call(SetParametersAtomically, "set_parameters_atomically", parameters=changes).result
 
     def call(self, service, name, **fields):
         client = self.probe.create_client(service, f"{self.name}/{name}")
@@ -164,9 +208,6 @@ class Rig:
     def change(self, transition):
         number = getattr(Transition, f"TRANSITION_{transition.upper()}")
         return self.call(ChangeState, "change_state", transition=Transition(id=number)).success
-
-    def _owns(self, status):
-        return f"{self.namespace}/" in status.name
 
     def _spin(self):
         while self._spinning:

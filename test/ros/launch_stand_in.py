@@ -26,9 +26,9 @@ def load(path, node=None):
 
 
 def evaluate(path, folder, **given):
-    """The launch file's processes, each with `cmd` and `on_exit`. Parameter files are written to `folder`."""
+    """The launch file's processes, each with its `cmd`. Parameter files are written to `folder`."""
 
-    def node(*, executable, exec_name, arguments, name, namespace, parameters, remappings, output, on_exit):
+    def node(*, executable, exec_name, arguments, name, namespace, parameters, remappings, output, **restart):
         namespace = namespace or given.get("ros_namespace", "")
         cmd = [executable, *arguments, "--ros-args", "-r", f"__node:={name}", "-r", f"__ns:={namespace or '/'}"]
         for index, each in enumerate(parameters):
@@ -37,7 +37,7 @@ def evaluate(path, folder, **given):
                 file.write_text(yaml.dump({f"{namespace}/{name}": {"ros__parameters": each}}))
             cmd += ["--params-file", str(file)]
         cmd += [word for old, new in remappings for word in ("-r", f"{old}:={new}")]
-        return SimpleNamespace(cmd=cmd, on_exit=on_exit)
+        return SimpleNamespace(cmd=cmd, **restart)
 
     context = SimpleNamespace(launch_configurations=dict(given))
     processes = []

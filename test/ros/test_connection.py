@@ -27,6 +27,13 @@ def test_the_node_follows_the_camera_from_best_effort_to_reliable(rig):
     assert boxes(rig.wait(lambda: rig.said(topics.DETECTIONS, image))) == [CAR]
 
 
+def test_the_quality_of_service_can_be_chosen(rig):
+    rig.start(input_reliability="best_effort", output_reliability="best_effort")
+    found = rig.wait(lambda: rig.probe.get_subscriptions_info_by_topic(f"{rig.namespace}/image"))
+    found += rig.wait(lambda: rig.probe.get_publishers_info_by_topic(f"{rig.name}/detections"))
+    assert [each.qos_profile.reliability for each in found] == [ReliabilityPolicy.BEST_EFFORT] * 2
+
+
 def test_a_misspelt_topic_is_named_beside_the_ones_that_exist_even_while_time_stands_still(rig):
     rig.probe.create_publisher(Image, "front/image_raw", 1)
     rig.start(SCRIPTED, "-r", "image:=front/image_rwa", use_sim_time="true")

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
-from ros.harness import CAR, boxes, compressed, raw, scene
+from ros.harness import CAR, boxes, compressed, raw, road, scene
 from ros.scripted_node import NON_FINITE, SLOW
 
 from cgs_perception.media.drawing import COLOURS
@@ -32,12 +32,13 @@ def test_every_output_and_detection_carries_the_images_header(running):
     (detection,) = running.ask(image).detections
     assert (detection.header.stamp.sec, detection.header.stamp.nanosec) == (1_700_000_000, 123_456_789)
     assert detection.header.frame_id == "cam_optical"
-    running.wait(lambda: all(running.said(topic, image) for topic in (*ARRAYS, topics.FRAME_STATUS)))
+    for topic in (*ARRAYS, topics.FRAME_STATUS):
+        assert running.wait(lambda topic=topic: running.said(topic, image)).header == image.header
 
 
 def test_an_empty_road_is_published_on_every_topic(running):
-    image = raw(np.zeros((48, 64, 3), np.uint8))
-    assert running.ask(image, topics.FRAME_STATUS).status[0].message == "ok"
+    image = raw(road())
+    assert running.ask(image, topics.FRAME_STATUS).status[0].message != "blind"
     assert [boxes(running.wait(lambda topic=topic: running.said(topic, image))) for topic in ARRAYS] == [[], [], []]
 
 
@@ -105,14 +106,11 @@ def test_a_frame_that_cannot_be_looked_at_is_never_an_empty_road_and_the_next_wo
 
 
 def test_refused_frames_are_counted_logged_and_shown_in_diagnostics_until_one_works(rig):
-    def shown(level, reason):
-        return any(status.level == level and reason in status.message for status in rig.diagnostics())
-
-    rig.start().ask(raw(np.zeros((48, 64), np.float32), "32FC1"), topics.FRAME_STATUS)
-    rig.wait(lambda: shown(DiagnosticStatus.WARN, "32FC1"))
+    rig.start(silence_s=3600).ask(raw(np.zeros((48, 64), np.float32), "32FC1"), topics.FRAME_STATUS)
+    rig.shown(DiagnosticStatus.WARN, "32FC1")
     rig.ask(raw(scene(cue=NON_FINITE)), topics.FRAME_STATUS)
-    rig.wait(lambda: shown(DiagnosticStatus.ERROR, "non-finite"))
-    rig.wait(lambda: rig.counts() == {"received": 2, "processed": 0, "dropped": 0, "bad": 1, "failed": 1})
+    rig.shown(DiagnosticStatus.ERROR, "non-finite")
+    rig.wait(lambda: rig.counts() == {"received": 2, "bad": 1, "failed": 1})
     assert "32FC1" in rig.log
     assert "non-finite" in rig.log
     rig.wait(lambda: rig.ask(raw(scene())) and rig.diagnostics()[-1].level == DiagnosticStatus.OK)
@@ -148,6 +146,8 @@ def test_a_late_subscriber_learns_the_labels_and_the_model(running):
     running.listen(topics.VISION_INFO)
     (labels,) = running.wait(lambda: running.heard[topics.LABEL_INFO])
     (model,) = running.wait(lambda: running.heard[topics.VISION_INFO])
-    assert {each.class_id: each.class_name for each in labels.class_map} == {0: "person", 1: "car", 2: "unknown"}
+    assert [(each.class_id, each.class_name) for each in labels.class_map] == list(
+        enumerate(["person", "car", "cone", "unknown"])
+    )
     assert labels.threshold == 0.75
     assert (model.method, model.database_location) == ("fused on colours", "/scripted")

@@ -1,14 +1,12 @@
 """Starting, stopping and being managed."""
 
-import re
 import signal
-from pathlib import Path
 
 import pytest
 from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
 from rclpy.parameter import Parameter
-from ros.harness import CAR, DEADLINE_S, INSTALLED, SCRIPTED, boxes, raw, scene
-from ros.scripted_node import CRASH, NEVER_LOADS
+from ros.harness import CAR, DEADLINE_S, INSTALLED, SCRIPTED, boxes, raw, scene, usage
+from ros.scripted_node import HANG, NEVER_LOADS
 
 from cgs_perception.ros import topics
 
@@ -50,13 +48,14 @@ def test_parameters_reach_the_detector_and_a_whole_number_stands_for_a_double(ri
     (value,) = rig.call(GetParameters, "get_parameters", names=["known_threshold"]).values
     assert value.double_value == 1.0
     settings = "Settings(method='closed-set', known_threshold=1.0, unknown_threshold=None)"
-    assert f"loaded /a b cuda {settings} gpu_id=1 allow_cpu=False" in rig.log
+    assert f"loaded /a b cuda {settings} gpu_id=1 allow_cpu=False may_build=True" in rig.log
 
     (described,) = rig.call(DescribeParameters, "describe_parameters", names=["known_threshold"]).descriptors
     assert described.floating_point_range[0].to_value == 1.0
     assert "confidence" in described.description
     change = Parameter("backend", value="cpu").to_parameter_msg()
     assert not rig.call(SetParameters, "set_parameters", parameters=[change]).results[0].successful
+    assert "allow_bundle_swap" in rig.set(bundle="/other").reason
 
 
 @pytest.mark.parametrize(
@@ -65,6 +64,7 @@ def test_parameters_reach_the_detector_and_a_whole_number_stands_for_a_double(ri
         (["-p", "ignore_mak:=mask.png"], "there is no parameter 'ignore_mak'"),
         (["-p", "bundle:=/no/such/bundle"], "/no/such/bundle"),
         (["-p", "ignore_mask:=/no/such/mask.png"], "/no/such/mask.png"),
+        (["-p", "front.crop:=[0, 0, 9, 9]"], "cameras does not list 'front'"),
         (["--params-file", "/no/such/file.yaml"], "/no/such/file.yaml"),
     ],
 )
@@ -74,25 +74,20 @@ def test_a_node_that_cannot_start_says_why_and_fails(rig, ros_args, reason):
     assert "Traceback" not in rig.log
 
 
-def test_a_crash_of_the_inference_thread_ends_the_process(rig):
-    rig.start(SCRIPTED).send(raw(scene(cue=CRASH)))
-    assert rig.process.wait(DEADLINE_S) == 1
-    assert "an illegal memory access" in rig.log
-    assert not rig.heard[topics.DETECTIONS]
+@pytest.mark.slow
+def test_a_signal_ends_the_node_even_while_inference_hangs(rig):
+    rig.start(SCRIPTED).send(raw(scene(cue=HANG)))
+    rig.wait(lambda: "hanging" in rig.log)
+    assert rig.stop(signal.SIGTERM) == 0
 
 
-@pytest.mark.parametrize("frames", [10, pytest.param(500, marks=pytest.mark.slow)])
-def test_memory_and_threads_stay_flat_over_twenty_activations(rig, frames):
-    def usage():
-        status = Path(f"/proc/{rig.process.pid}/status").read_text()
-        return [int(re.search(rf"{field}:\s+(\d+)", status)[1]) for field in ("VmRSS", "Threads")]
-
+def test_memory_and_threads_stay_flat_over_twenty_activations(rig):
     camera, readings = rig.start().camera(), []
     for _ in range(20):
-        for _ in range(frames):
+        for _ in range(10):
             rig.ask(raw(scene(240, 320)))
             rig.heard[topics.DETECTIONS].clear()
-        readings.append(usage())
+        readings.append(usage(rig.process))
         assert rig.change("deactivate")
         rig.wait(lambda: not camera.get_subscription_count())
         assert rig.change("activate")

@@ -1,0 +1,3 @@
+cmake_minimum_required(VERSION 3.16)
+project(autoware_perception_msgs)
+include(../messages.cmake)
