@@ -18,7 +18,6 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node, NodeNameNonExistentError
 from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo
 
 from cgs_perception.errors import CgsError, InputError
 from cgs_perception.media import bags
@@ -28,6 +27,7 @@ from cgs_perception.ros.serialised import CAMERA_INFO, restamped, stamp_of_bytes
 logger = logging.getLogger(__name__)
 
 _POLL_S = 0.05
+_DISCOVERY_S = 5.0
 _INBOX_DEPTH = 100
 _DETECTIONS = "vision_msgs/msg/Detection2DArray"
 
@@ -42,7 +42,7 @@ class Link:
         self.timeout_s = timeout_s
         self.image_topic = ""
         self.lock = Condition()
-        self._camera = camera
+        self.camera = camera
         self._needed: list[str] = []
         self._clock: Any = None
         self._calibration: tuple[Any, bytes] | None = None
@@ -61,9 +61,6 @@ class Link:
 
         self._spinning = held.enter_context(ThreadPoolExecutor(1)).submit(spin)
         held.callback(done.set)
-
-    def of_camera(self, topic: topics.Topic) -> topics.Topic:
-        return topic._replace(name=topic.name.replace("~", f"~/{self._camera}")) if self._camera else topic
 
     def listen(self, topic: topics.Topic, callback: Callable[[Any], object], *, needed: bool = True) -> str:
         """Returns the topic's full name. The node counts as there while each `needed` topic has a publisher."""
@@ -94,8 +91,9 @@ class Link:
         self._images = topic._replace(name=name).advertise(self._own)
         if clock:
             self._clock = topics.Topic("/clock", Clock).advertise(self._own)
-        if camera_info and len(wanted := self._inputs(CAMERA_INFO)) == 1 and not self.has_publisher(wanted[0]):
-            publisher = topics.Topic(wanted[0], CameraInfo, latched=True).advertise(self._own)
+        wanted = self.wait(lambda: self._inputs(CAMERA_INFO), _DISCOVERY_S) if camera_info else []
+        if camera_info and len(wanted) == 1 and not self.has_publisher(wanted[0]):
+            publisher = topics.CAMERA_INFO._replace(name=wanted[0], latched=True).advertise(self._own)
             self._calibration = publisher, camera_info
             self.require(publisher.get_subscription_count, f"has not connected to {wanted[0]}")
         self.require(self._images.get_subscription_count, f"has not connected to {name}")
@@ -148,7 +146,7 @@ class Link:
 
     def _inputs(self, msgtype: str) -> list[str]:
         names = self._topics(self._own.get_subscriber_names_and_types_by_node, msgtype)
-        return [name for name in names if f"/{self._camera}/" in name] or names
+        return [name for name in names if f"/{self.camera}/" in name] or names
 
     def _topics(self, lookup: Callable[[str, str], Any], msgtype: str) -> list[str]:
         namespace, _, name = self.peer.rpartition("/")

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from cgs_perception.detections import Detections
 from cgs_perception.errors import InputError
 from cgs_perception.media import bags
+from cgs_perception.media.encodings import decode_message
 from cgs_perception.media.frames import OnError, SourceFrame, raise_error
 from cgs_perception.ros import NODE_NAME, topics
 from cgs_perception.ros.link import Link
-from cgs_perception.ros.messages import decode, from_arrays, refusal_of, stamp_of
+from cgs_perception.ros.messages import from_arrays, refusal_of, stamp_of
 from cgs_perception.ros.serialised import camera_info_beside
 
 
@@ -48,7 +49,7 @@ def replay(
 
         def read(index: int, image: Any) -> SourceFrame:
             seconds, nanoseconds = stamp_of(image)
-            return SourceFrame(path, index, decode(image), seconds * 10**9 + nanoseconds, rate, name)
+            return SourceFrame(path, index, decode_message(image), seconds * 10**9 + nanoseconds, rate, name)
 
         link = Link(held, node, timeout_s, camera=camera)
         answers = _Answers(link)
@@ -101,5 +102,5 @@ class _Answers:
 
     def _inbox(self, topic: topics.Topic) -> deque[Any]:
         inbox: deque[Any] = deque()
-        self._link.listen(self._link.of_camera(topic), inbox.append)
+        self._link.listen(topic.of(self._link.camera), inbox.append)
         return inbox

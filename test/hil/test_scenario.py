@@ -83,10 +83,14 @@ def test_a_shell_set_up_for_a_vehicle_counts_only_when_the_scenario_names_a_doma
         assert list(map(os.environ.get, shell)) == list(shell.values())
 
 
-def test_a_named_profile_is_used_and_must_exist(tmp_path):
+def test_a_named_profile_is_used_and_must_exist_and_cannot_open_humble_up(tmp_path, monkeypatch):
+    monkeypatch.delenv("ROS_DISTRO", raising=False)
     scenario = read(tmp_path, "fastdds_profile: large.xml")
     with pytest.raises(InputError, match="no such DDS profile"), network_of(scenario):
         pass
     (tmp_path / "large.xml").touch()
     with network_of(scenario):
         assert os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] == str(tmp_path / "large.xml")
+    monkeypatch.setenv("ROS_DISTRO", "humble")
+    with network_of(scenario):
+        assert (os.environ["ROS_LOCALHOST_ONLY"], os.environ.get("FASTRTPS_DEFAULT_PROFILES_FILE")) == ("1", None)

@@ -57,12 +57,14 @@ def test_faults_of_timing_pause_hurry_and_shift_the_sources_frames(drive):
         {"kind": "dropout", "at_frame": 1, "seconds": 3},
         {"kind": "burst", "at_frame": 2, "frames": 3},
         {"kind": "time_jump", "at_frame": 6, "seconds": -5},
+        {"kind": "time_jump", "at_frame": 8, "seconds": 7, "frames": 2},
     ]
-    plan = planned(drive, frames=8, sequence=True, faults=faults)
+    plan = planned(drive, frames=11, sequence=True, faults=faults)
     assert ([step.pause_s for step in plan[:3]], gaps_ms(plan)[1]) == ([0, 3, 0], 3100)
     assert [step.frame for step in plan if step.role == "burst"] == [2, 3, 4]
     assert [step.frame for step in plan if step.hurried] == [3, 4]
-    assert [step.jump_ns // 10**9 for step in plan[5:]] == [0, -5, -5]
+    assert [step.jump_ns // 10**9 for step in plan[5:]] == [0, -5, -5, 2, 2, -5]
+    assert [step.frame for step in plan if step.role == "time_jump"] == [8, 9]
 
 
 def test_an_unreadable_frame_is_named_once_and_a_source_of_nothing_else_is_refused(drive):

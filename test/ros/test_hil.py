@@ -23,6 +23,7 @@ from std_msgs.msg import Header
 from cgs_perception.cli.main import main
 from cgs_perception.evaluation.coda import COMMON
 from cgs_perception.media.bags import typestore
+from cgs_perception.ros.hil.scenario import read_scenario
 
 SIZE = (160, 120)
 CORNER = {"corner_case": True}
@@ -124,7 +125,7 @@ def test_a_bags_own_labels_are_scored_and_the_node_rides_out_faults(running, cod
 
 @pytest.mark.slow
 def test_the_node_reports_and_survives_every_fault_of_the_shipped_scenario(rig, coda, tmp_path):
-    scenario = yaml.safe_load((ROOT / "config/scenario_faults.yaml").read_text())
+    scenario = read_scenario(ROOT / "config/scenario_faults.yaml").model_dump(exclude_unset=True)
     scenario["limits"] = {"min_delivery": 0.5, "min_pace": 0, "report_within_s": 5, "recover_within_s": 5}
     assert hil(tmp_path, **scenario, source="coda", node=rig.start().name)[:2] == (0, [])
 
@@ -176,6 +177,7 @@ def test_malformed_answers_fail(coda, namespace, tmp_path, answer, reason):
     assert reason in measured(report, "answers")
 
 
+@pytest.mark.slow
 def test_a_node_that_dies_fails_and_leaves_a_report(rig, tmp_path):
     (tmp_path / "drive").mkdir()
     for number, rgb in enumerate([scene(), scene(cue=CRASH)]):

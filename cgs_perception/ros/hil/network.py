@@ -1,5 +1,6 @@
 """Keeps a run's faulty frames on this machine, unless its scenario names a domain."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -7,6 +8,8 @@ from pathlib import Path
 
 from cgs_perception.errors import InputError
 from cgs_perception.ros.hil.scenario import Scenario
+
+logger = logging.getLogger(__name__)
 
 _FAST_DDS_PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _MAY_NAME_PEERS = (
@@ -39,6 +42,9 @@ def network_of(scenario: Scenario) -> Iterator[None]:
             if not Path(file).is_file():
                 raise InputError(f"{file}: no such DDS profile")
             changes |= dict.fromkeys(names, str(Path(file).resolve()))
+    if changes.get("ROS_LOCALHOST_ONLY") and scenario.fastdds_profile:
+        logger.warning("left out %s: on Humble, its transports would reach beyond localhost", scenario.fastdds_profile)
+        changes |= dict.fromkeys(_FAST_DDS_PROFILES)
     before = {name: os.environ.get(name) for name in changes}
     _apply(changes)
     try:

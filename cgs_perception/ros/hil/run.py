@@ -63,13 +63,16 @@ class _Run:
         self._known_topic: str | None = None
         self._strays = 0
 
-        detections = link.of_camera(topics.DETECTIONS)
+        detections, status, known = (
+            topic.of(link.camera)._replace(reliable=not scenario.best_effort)
+            for topic in (topics.DETECTIONS, topics.FRAME_STATUS, topics.KNOWN)
+        )
         link.listen(detections._replace(name=scenario.detections_topic or detections.name), self._on_detections)
-        link.listen(link.of_camera(topics.FRAME_STATUS), self._on_status, needed=False)
+        link.listen(status, self._on_status, needed=False)
         link.listen(topics.DIAGNOSTICS, self._on_diagnostics, needed=False)
         if feed.dataset and not scenario.classes:
             link.listen(topics.LABEL_INFO, self._on_label_info, needed=False)
-            self._known_topic = link.listen(link.of_camera(topics.KNOWN), self._on_known, needed=False)
+            self._known_topic = link.listen(known, self._on_known, needed=False)
 
     def prepare(self, first: Step) -> None:
         """Sends the first image until it is answered, so that no figure counts discovery or a first start."""
@@ -102,6 +105,8 @@ class _Run:
             stamp_ns = self._send(step, recorded_ns)
             if not (was_paced := paced):
                 self._link.await_answer(partial(self._settled, stamp_ns), f"frame {step.frame}")
+            elif step.role != "burst":  # Taking the next step starts more decoding, which would count as latency.
+                self._link.wait(partial(self._settled, stamp_ns), due_s + period_s / 2 - monotonic())
         if not scenario.lockstep:  # A last frame that was dropped shows in the delivery.
             self._link.wait(lambda: self._settled(stamp_ns) or not self._link.in_touch(), scenario.timeout_s)
 
@@ -118,6 +123,8 @@ class _Run:
         taught = set() if self._known_stamp_ns is None else named - self._seen_known
         transcript.classes = [label for label in self._labels if label != UNKNOWN and label not in taught]
         for each in transcript.exchanges:
+            if each.role == ORDINARY and each.refusal is not None:  # Such as the boxes of a frozen picture.
+                each.answered_s = each.found = None
             each.sent_s -= start_s
             each.answered_s = None if each.answered_s is None else each.answered_s - start_s
             if each.found is not None:
@@ -138,7 +145,7 @@ class _Run:
 
     def _settled(self, stamp_ns: int) -> bool:
         exchange = self._by_stamp[stamp_ns]
-        if exchange.answered_s is None:
+        if exchange.answered_s is None or exchange.refusal is not None:
             return exchange.refusal is not None
         splits = self._known_topic is not None and self._link.has_publisher(self._known_topic)
         return not splits or self._known_stamp_ns == stamp_ns

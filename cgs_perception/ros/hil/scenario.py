@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from cgs_perception.errors import InputError
 from cgs_perception.media.coco_file import first_fault
@@ -40,7 +41,7 @@ class Fault(_Section):
     @model_validator(mode="after")
     def _sized(self) -> "Fault":
         needed, other = ("frames", "seconds") if self.kind in ("corrupt", "burst") else ("seconds", "frames")
-        if needed not in self.model_fields_set or other in self.model_fields_set:
+        if needed not in self.model_fields_set or (other in self.model_fields_set and self.kind != "time_jump"):
             raise ValueError(f"a {self.kind} fault takes `{needed}`, and not `{other}`")
         if needed == "seconds" and not (self.seconds > 0 or (self.kind == "time_jump" and self.seconds)):
             raise ValueError(f"a {self.kind} fault cannot be of {self.seconds:g} seconds")
@@ -49,6 +50,11 @@ class Fault(_Section):
     @property
     def name(self) -> str:
         return f"{self.kind.replace('_', ' ')} at frame {self.at_frame}"
+
+    @property
+    def frames_taken(self) -> int:
+        """How many of the source's frames are part of it."""
+        return self.frames if self.kind != "corrupt" and "frames" in self.model_fields_set else 0
 
     @property
     def must_be_reported(self) -> bool:
@@ -91,6 +97,7 @@ class Scenario(_Section):
     camera: _Text | None = None
     image_topic: _Text | None = None
     detections_topic: _Text | None = None
+    best_effort: bool = False
     diagnostics_name: _Text | None = None
     classes: list[_Text] | None = None
     domain: Annotated[int, Field(ge=0, le=232)] | None = None
@@ -103,7 +110,7 @@ class Scenario(_Section):
     @model_validator(mode="after")
     def _faults_fit(self) -> "Scenario":
         for first, second in pairwise(self.faults):
-            if second.at_frame < first.at_frame + (first.frames if first.kind == "burst" else 1):
+            if second.at_frame < first.at_frame + max(first.frames_taken, 1):
                 raise ValueError(f"the {second.name} must come after the {first.name}")
         if self.faults and self.frames and self.faults[-1].at_frame >= self.frames:
             raise ValueError(f"the {self.faults[-1].name} lies beyond the {self.frames} frames")

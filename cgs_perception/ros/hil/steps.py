@@ -28,22 +28,24 @@ class Step(NamedTuple):
     pause_s: float = 0
     hurried: bool = False
     jump_ns: int = 0
-    """The sum of the time jumps so far."""
+    """How far time jumps have shifted its stamp."""
 
 
 def steps(scenario: Scenario, feed: Feed, on_error: OnError) -> Iterator[Step]:
-    faults = {fault.at_frame: fault for fault in scenario.faults}
-    burst, jump_ns, last = None, 0, None
+    jump_ns, last = 0, None
     for frame, shot in enumerate(islice(_looped(feed, on_error, again=bool(scenario.frames)), scenario.frames)):
-        step, fault = Step(frame, shot, jump_ns=jump_ns), faults.get(frame)
+        step = Step(frame, shot, jump_ns=jump_ns)
+        fault = next((each for each in scenario.faults if 0 <= frame - each.at_frame < max(each.frames_taken, 1)), None)
         if fault is None or last is None:
-            if burst is not None and frame < burst.at_frame + burst.frames:
-                step = step._replace(role=burst.kind, fault=burst, hurried=True)
+            pass
         elif fault.kind == "burst":
-            burst, step = fault, step._replace(role=fault.kind, fault=fault)
+            step = step._replace(role=fault.kind, fault=fault, hurried=frame > fault.at_frame)
         elif fault.kind == "time_jump":
-            jump_ns += round(fault.seconds * 1e9)
-            step = step._replace(fault=fault, jump_ns=jump_ns)
+            step = step._replace(fault=fault, jump_ns=jump_ns + round(fault.seconds * 1e9))
+            if fault.frames_taken:
+                step = step._replace(role=fault.kind)
+            else:
+                jump_ns = step.jump_ns
         elif fault.kind == "dropout":
             later = shot._replace(step_ns=shot.step_ns + round(fault.seconds * 1e9))
             step = step._replace(shot=later, fault=fault, pause_s=fault.seconds)

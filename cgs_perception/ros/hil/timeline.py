@@ -37,7 +37,7 @@ def timeline(scenario: Scenario, transcript: Transcript) -> bytes:
     health.set(xlabel="seconds", ylabel="diagnostics", ylim=(-0.4, len(LEVELS) - 0.6))
     latency.set(ylabel="latency, ms", ylim=(0, 1.05 * latency.get_ylim()[1]))
     health.legend(
-        *latency.get_legend_handles_labels(), loc="upper left", bbox_to_anchor=(0, -0.3), ncols=4, frameon=False
+        *latency.get_legend_handles_labels(), loc="upper left", bbox_to_anchor=(0, -0.5), ncols=4, frameon=False
     )
     for axes in (latency, health):
         axes.grid(alpha=0.25)
