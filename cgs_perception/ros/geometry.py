@@ -46,7 +46,10 @@ class Geometry:
         size = info.width, info.height, info.binning_x, info.binning_y, info.roi
         calibration = size, info.distortion_model, [bytes(each) for each in (info.k, info.d, info.r, info.p)]
         if self._lens is None or self._lens[0] != calibration:
-            self._lens = calibration, CameraModel.from_camera_info(info, rectified=self._rectified)
+            try:
+                self._lens = calibration, CameraModel.from_camera_info(info, rectified=self._rectified)
+            except np.linalg.LinAlgError:
+                raise InputError(f"K or P on {self._source.info_topic} has no inverse: check its last row") from None
         self._lens[1].check_shape(window.frame)
         return self._lens[1]
 

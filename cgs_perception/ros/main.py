@@ -58,21 +58,26 @@ def _run(node: DetectorNode) -> int:
             for transition in (node.trigger_configure, node.trigger_activate):
                 if transition() != TransitionCallbackReturn.SUCCESS:
                     return 1
-        # From here on a signal lets the running callback finish, however often it comes.
-        signals: list[int] = []
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda received, _: signals.append(received))
-        _spin(node, signals)
-        impatience = Timer(_GOODBYE_S, os._exit, [0])
-        impatience.daemon = True
-        impatience.start()
+        _spin_until_a_signal(node)
         return 0
     finally:
         node.release()
         node.destroy_node()
 
 
-def _spin(node: DetectorNode, signals: list[int]) -> None:
+def _spin_until_a_signal(node: DetectorNode) -> None:
+    """A signal lets the running callback finish, however often it comes, but not for ever."""
+    signals: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        signals.append(number)
+        impatience = Timer(_GOODBYE_S, os._exit, [0])
+        impatience.daemon = True
+        if len(signals) == 1:
+            impatience.start()
+
+    signal.signal(signal.SIGINT, note)
+    signal.signal(signal.SIGTERM, note)
     executor = rclpy.get_global_executor()
     executor.add_node(node)
     try:

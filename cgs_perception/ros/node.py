@@ -125,8 +125,10 @@ class DetectorNode(LifecycleNode):
         held.callback(self.destroy_timer, self.create_timer(period_s, callback, clock=steady))
 
     def _check(self, detector: Detector) -> None:
-        for user in filter(None, (self._label_map, *self._cameras)):
-            user.check_classes(labels_of(detector))
+        if self._label_map:
+            self._label_map.check_classes(labels_of(detector))
+        for camera in self._cameras:
+            camera.check_classes(detector.classes)
 
     def _on_parameters(self, changes: list[Any]) -> SetParametersResult:
         try:

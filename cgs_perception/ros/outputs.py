@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 from rclpy.node import Node
 from std_msgs.msg import Header
 
@@ -43,7 +44,8 @@ class Outputs:
 
     def boxes(self, header: Header, found: Detections, *, even_if_empty: bool) -> None:
         known = found.kinds == KNOWN
-        for topic, rows in ((topics.DETECTIONS, known | ~known), (topics.KNOWN, known), (topics.UNKNOWN, ~known)):
+        rows_of = {topics.DETECTIONS: np.ones_like(known), topics.KNOWN: known, topics.UNKNOWN: ~known}
+        for topic, rows in rows_of.items():
             if (even_if_empty or rows.any()) and self._wanted(topic):
                 self._publishers[topic].publish(messages.to_array(header, found[rows]))
 

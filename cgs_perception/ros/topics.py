@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
-from rclpy.publisher import Publisher
+from rclpy.publisher import Publisher, PublisherEventCallbacks  # type: ignore[attr-defined]
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from tf2_msgs.msg import TFMessage
@@ -33,7 +33,9 @@ class Topic(NamedTuple):
         return self._replace(name=f"{private}{camera}/{tail}") if camera else self
 
     def advertise(self, node: Node) -> Publisher:
-        return node.create_publisher(self.type, self.name, self.qos)
+        # The executor polls every event handler for every image. A subscriber warns of a QoS mismatch by itself.
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        return node.create_publisher(self.type, self.name, self.qos, event_callbacks=quiet)
 
 
 IMAGE = Topic("image", Image, depth=5)

@@ -53,9 +53,9 @@ def scene(height=48, width=64, cue=(0, 0, 0)):
 
 
 def new_header():
-    """From 2020, and with a stamp of its own."""
+    """From 2020, and too long after the last for a track to carry over."""
     header = Header(frame_id="cam_optical")
-    header.stamp.sec, header.stamp.nanosec = 1_600_000_000 + next(_numbers), 123_456_789
+    header.stamp.sec, header.stamp.nanosec = 1_600_000_000 + 2 * next(_numbers), 123_456_789
     return header
 
 

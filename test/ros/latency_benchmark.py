@@ -43,7 +43,8 @@ def main():
 
 def measure(process, frames, encoding, reliable):
     rclpy.init(args=[])
-    node, executor, sent, answers = rclpy.create_node("camera"), SingleThreadedExecutor(), {}, {}
+    node = rclpy.create_node("camera", start_parameter_services=False)
+    executor, sent, answers = SingleThreadedExecutor(), {}, {}
     executor.add_node(node)
     camera = topics.IMAGE._replace(reliable=reliable).advertise(node)
 

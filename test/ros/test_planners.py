@@ -9,7 +9,7 @@ import yaml
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import TransformStamped
 from ros.harness import ROOT, SCRIPTED, Rig, boxes, raw, road
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CameraInfo, Image
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker
 
@@ -177,10 +177,17 @@ def test_a_wrong_pose_or_calibration_gives_a_reason_and_no_cloud(rig, given, rea
     rig.shown(DiagnosticStatus.ERROR, reason)
 
 
-def test_a_missing_calibration_matters_only_once_someone_wants_metres(rig):
+def test_a_missing_or_wrong_calibration_matters_only_once_someone_wants_metres(rig):
     assert send(rig, "lost")[1].message == "ok"
     rig.listen(topics.OBSTACLES.of("lost"))
     rig.wait(lambda: send(rig, "lost")[1].message == "degraded")
     rig.shown(DiagnosticStatus.ERROR, f"nothing has come on {rig.namespace}/lost/camera_info")
     assert boxes(answer(rig, "lost", topics.DETECTIONS, (AT_10_M, RED))) == [("car", 0.875, list(AT_10_M))]
+
+    info = topics.Topic("lost/camera_info", CameraInfo, reliable=False).advertise(rig.probe)
+    for k, reason in (([0] * 9, "not calibrated"), ([500, 0, 320, 0, 500, 240, 0, 0, 0], "has no inverse")):
+        wrong = CameraInfo(width=640, height=480, k=np.array(k, float))
+        rig.wait(
+            lambda wrong=wrong, reason=reason: info.publish(wrong) or reason in send(rig, "lost")[1].values[0].value
+        )
     assert not rig.heard[topics.OBSTACLES.of("lost")]

@@ -22,9 +22,7 @@ def rig(tmp_path_factory):
         rig.listen(topics.VISION_INFO)
         rig.listen(topics.LABEL_INFO)
         options = {"autoware": "beside", "label_map": folder / "labels.yaml", "deadline_s": 600, "silence_s": 600}
-        rig.start(INSTANT, bundle=rig.first.path, allow_bundle_swap="true", tracking="false", **options).ask(
-            raw(scene())
-        )
+        rig.start(INSTANT, bundle=rig.first.path, allow_bundle_swap="true", **options).ask(raw(scene()))
         yield rig
 
 
