@@ -10,11 +10,9 @@ from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, LabelInfo, ObjectHypothesisWithPose, VisionClass
 
 from cgs_perception.detections import KNOWN, TAUGHT, UNKNOWN, Detections, Frame
-from cgs_perception.media.encodings import decode_message
 from cgs_perception.scene.visibility import BLIND, DEGRADED, OK
 
 LEVELS = {OK: DiagnosticStatus.OK, DEGRADED: DiagnosticStatus.WARN, BLIND: DiagnosticStatus.ERROR}
-decode = decode_message
 
 
 def stamp_of(message: Any) -> tuple[int, int]:
