@@ -36,14 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    try:
-        from cgs_perception.evaluation.from_detector import DetectorObserver, Plan
-        from cgs_perception.evaluation.from_file import FileObserver
-        from cgs_perception.evaluation.protocol import Observer, evaluate
-        from cgs_perception.evaluation.report import ReportFiles
-        from cgs_perception.evaluation.tables import tables
-    except ModuleNotFoundError as error:
-        raise InputError(f"{error.name} is not installed: pip install 'cgs_perception[train]'") from error
+    from cgs_perception.evaluation.from_detector import DetectorObserver, Plan
+    from cgs_perception.evaluation.from_file import FileObserver
+    from cgs_perception.evaluation.protocol import Observer, evaluate
+    from cgs_perception.evaluation.report import ReportFiles
+    from cgs_perception.evaluation.tables import tables
 
     for option in ("method", "weather", "ablation", "ignore_mask"):
         if args.detections and getattr(args, option):

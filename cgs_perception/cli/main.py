@@ -23,6 +23,7 @@ COMMANDS = {
     "replay": "play a bag to a running node",
     "hil": "drive a running node through a scenario with faults, and check it against limits",
 }
+_TRAIN_EXTRA = ("faster_coco_eval", "jinja2", "matplotlib", "scipy", "sklearn")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,6 +45,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(args.run(args))
     except (CgsError, OSError) as error:
         print(f"cgs {args.command}: {error}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _TRAIN_EXTRA:
+            raise
+        print(f"cgs {args.command}: {error.name} is missing: in the clone, pip install '.[train]'", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

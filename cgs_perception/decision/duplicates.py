@@ -7,6 +7,7 @@ from cgs_perception.detections import Flags, Floats
 
 _SAME_IOU = 0.4
 _PART_SHARE = 0.7
+_WHOLE_BONUS = 0.25
 
 
 def repeats(boxes: Floats, others: Floats) -> Flags:
@@ -15,14 +16,20 @@ def repeats(boxes: Floats, others: Floats) -> Flags:
     return (iou >= _SAME_IOU) | (inside >= _PART_SHARE)
 
 
-def distinct(boxes: Floats, confident: Flags) -> Flags:
-    """Which to keep of boxes sorted best first. A whole replaces its better-scoring parts only if it is confident."""
+def distinct(boxes: Floats, scores: Floats, threshold: float = np.inf) -> Flags:
+    """Which to keep of boxes sorted best first.
+
+    A whole at or above `threshold` replaces its better-scoring parts if it scores nearly as well, and else goes.
+    """
     repeated = repeats(boxes, boxes)
-    same = repeated & repeated.T
     kept = np.zeros(len(boxes), bool)
     for index in range(len(boxes)):
-        if not (repeated[index] & kept).any():
-            if confident[index]:
-                kept &= ~repeated[:, index] | same[index]
-            kept[index] = True
+        if (repeated[index] & kept).any():
+            continue
+        if scores[index] >= threshold:
+            parts = repeated[:, index] & kept
+            if scores[parts].max(initial=0) > scores[index] + _WHOLE_BONUS:
+                continue
+            kept &= ~parts
+        kept[index] = True
     return kept

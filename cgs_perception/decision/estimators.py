@@ -28,7 +28,7 @@ class Forest:
 
 @dataclass(frozen=True, eq=False)
 class Mlp:
-    """Standardisation, ReLU layers and a logistic output."""
+    """Standardisation, ReLU layers and a logistic output. Layers with a leading axis are a committee, which is averaged."""
 
     arrays: Arrays
 
@@ -38,7 +38,7 @@ class Mlp:
         for layer in range(sum(name.startswith("weight") for name in self.arrays)):
             values = np.maximum(values, 0) if layer else values
             values = values @ self.arrays[f"weight{layer}"] + self.arrays[f"bias{layer}"]
-        return np.asarray(np.exp(-np.logaddexp(0, -values[:, 0])), np.float32)
+        return np.asarray(np.exp(-np.logaddexp(0, -np.atleast_2d(values[..., 0]))).mean(0), np.float32)
 
 
 Estimator = Forest | Mlp

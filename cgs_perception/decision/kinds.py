@@ -79,7 +79,7 @@ class Decision:
         eligible = eligible[real[eligible] & ~hidden[eligible]]
         eligible = eligible[~repeats(boxes[eligible], boxes[rows[confident]]).any(1)]
         eligible = eligible[np.argsort(-objectness[eligible], kind="stable")]
-        unknown = eligible[distinct(boxes[eligible], objectness[eligible] >= thresholds.unknown)]
+        unknown = eligible[distinct(boxes[eligible], objectness[eligible], thresholds.unknown)]
 
         if settings.method == "fused":
             limits = self._manifest.rejection

@@ -51,6 +51,7 @@ def fused_features(candidates: Candidates) -> Floats:
         sides.sum(1),
         sides[:, 0] - sides[:, 1],
         np.minimum(boxes, 1 - boxes).min(1).clip(0, 0.02),
+        boxes[:, 3],
     )
     return np.column_stack([*columns, np.sqrt(candidates.head_scores)]).astype(np.float32)
 

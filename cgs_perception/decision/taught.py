@@ -39,7 +39,7 @@ def find(template: Template, space: PrototypeSpace, prototype: int, view: View) 
     distances = space.distances(embeddings)
     scores = scores - _RIVAL_COST * (distances[:, prototype] - distances.min(1))
     order = np.argsort(-scores)
-    order = order[distinct(boxes[order], np.zeros(len(order), bool))]
+    order = order[distinct(boxes[order], scores[order])]
     return boxes[order], scores[order], embeddings[order]
 
 

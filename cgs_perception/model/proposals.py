@@ -10,6 +10,8 @@ from cgs_perception.model.obstacle_head import STRIDE, SURFACE_STRIDE, Maps, dec
 
 _MARGIN = 8.0
 """The least depth, in pixels, of the strip under a box and of the ring around it."""
+_RIM = 1.0
+"""Pixels. The head learns pasted shapes' exact extent, but a real object's box takes in its blurred rim."""
 _TINY = 1e-6
 
 
@@ -24,7 +26,8 @@ def propose(maps: Maps, valid_hw: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     chosen = cells[0].flatten(1).T[places]
     cell_xy = torch.stack([columns + 0 * rows[:, None], rows[:, None] + 0 * columns], -1).flatten(0, 1)[places]
     nan = negative_aware_norm(maps.hidden[0].flatten(1).T[places])
-    return decode_boxes(chosen[:, 2:], cell_xy), nan, torch.stack([peak_heat, chosen[:, 1].sigmoid()], 1)
+    low, high = decode_boxes(chosen[:, 2:], cell_xy).chunk(2, -1)
+    return torch.cat([low - _RIM, high + _RIM], -1), nan, torch.stack([peak_heat, chosen[:, 1].sigmoid()], 1)
 
 
 def describe(maps: Maps, boxes: Tensor, valid_hw: Tensor) -> Tensor:

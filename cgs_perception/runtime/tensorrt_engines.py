@@ -32,7 +32,7 @@ def import_tensorrt() -> Any:
         return trt
     if find_spec("tensorrt_rtx"):
         return import_module("tensorrt_rtx")
-    raise BackendError("TensorRT is not installed: pip install 'cgs_perception[tensorrt]'")
+    raise BackendError("TensorRT is not installed: in the clone, pip install '.[tensorrt]'")
 
 
 def registered_plugin(trt: Any) -> tuple[str, str] | None:

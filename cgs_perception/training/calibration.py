@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 _LEAST_IMAGES = 12
 _HEAD_RECIPE = 1
 """Raise it with any change to synthesis or to the head's training, so that cached stages are not reused."""
-_EPOCHS = 8
+_EPOCHS = 6
 _COCO_GAPS = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
 _UNSTATED_TERMS = "Not stated. The terms of the data sets under training_data apply."
 

@@ -14,12 +14,23 @@ from pydantic import TypeAdapter, ValidationError
 
 from cgs_perception.detections import Flags, Floats, Frame
 from cgs_perception.errors import InputError
-from cgs_perception.media.datasets import Category, Dataset, Sample, load_dataset
-from cgs_perception.training.segmentation_sets import load_segmentation_set, read_mask
-from cgs_perception.training.surfaces import BACKGROUND, OBSTACLE, ROAD, ROAD_USER, UNSURE, VERGE, surface_of
+from cgs_perception.media.datasets import Category, Dataset, Sample, load_dataset, plain_name
+from cgs_perception.training.segmentation_sets import load_segmentation_set, read_mask, regions
+from cgs_perception.training.surfaces import (
+    BACKGROUND,
+    OBSTACLE,
+    ROAD,
+    ROAD_USER,
+    STREET_FURNITURE,
+    UNSURE,
+    VERGE,
+    surface_of,
+)
 
 logger = logging.getLogger(__name__)
 
+_LOW = 0.3
+"""Street furniture under this share of the image's height may be an obstacle, so it is not taught as scenery."""
 _HELD_OUT_EVERY = 6
 _RUN = 8
 """Neighbouring files are held out together, since in a drive they show the same place."""
@@ -56,11 +67,27 @@ class Scene:
         surfaces[unboxed] = UNSURE
         return surfaces, boxes
 
+    def road_users(self, surfaces: Frame) -> Floats:
+        """The xyxy boxes of the people and vehicles that stand on the ground, leaving out rows of merged ones."""
+        chosen = np.array([surface_of(category.name) == ROAD_USER for category in self.categories], bool)
+        boxes = self.sample.boxes_xyxy[chosen & ~self.sample.crowd]
+        inside = (surfaces[y0:y1, x0:x1] == ROAD_USER for x0, y0, x1, y1 in boxes.astype(int).clip(0))
+        compact = np.array(
+            [pixels.sum() > 0.35 * pixels.size and pixels.shape[1] < 3.5 * len(pixels) for pixels in inside], bool
+        )
+        return boxes[compact & _stand_on_ground(boxes, surfaces)]
+
     def _labelled_surfaces(self) -> Frame:
         table = np.full(256, UNSURE, np.uint8)
         for class_id, name in (self.mask_names or {}).items():
             table[class_id] = surface_of(name)
-        return table[self.mask()]
+        mask = self.mask()
+        surfaces = table[mask]
+        furniture = {key for key, name in (self.mask_names or {}).items() if plain_name(name) in STREET_FURNITURE}
+        for _, box, shape in regions(mask, furniture, least=4):
+            if len(shape) < _LOW * len(mask) and _stand_on_ground(box[None].astype(float), surfaces)[0]:
+                surfaces[box[1] : box[3], box[0] : box[2]][shape > 0] = UNSURE
+        return surfaces
 
     def _guessed_surfaces(self) -> Frame:
         """A forward camera's usual view: road in a wedge below the horizon, and each box filled with its class."""

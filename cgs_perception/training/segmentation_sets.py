@@ -14,7 +14,6 @@ from cgs_perception.media.datasets import Category, Dataset, Sample
 from cgs_perception.training.surfaces import OBSTACLE, ROAD_USER, surface_of
 
 _CAMVID = "sky building pole road pavement tree sign fence car pedestrian cyclist unlabelled"
-_LEAST_REGION = 64
 
 
 def read_mask(path: Path) -> Frame:
@@ -25,13 +24,13 @@ def read_mask(path: Path) -> Frame:
         return np.asarray(image)
 
 
-def regions(mask: Frame, ids: set[int]) -> Iterator[tuple[int, Indices, Frame]]:
-    """The class id, xyxy box and 0/1 shape of each connected region of those classes."""
+def regions(mask: Frame, ids: set[int], least: int = 64) -> Iterator[tuple[int, Indices, Frame]]:
+    """The class id, xyxy box and 0/1 shape of each connected region of those classes with `least` pixels or more."""
     for class_id in sorted(ids.intersection(np.flatnonzero(np.bincount(mask.ravel())).tolist())):
         count, parts, stats, _ = cv2.connectedComponentsWithStats((mask == class_id).astype(np.uint8))
         for part in range(1, count):
             x, y, width, height, area = stats[part]
-            if area >= _LEAST_REGION:
+            if area >= least:
                 shape = parts[y : y + height, x : x + width] == part
                 yield class_id, np.array([x, y, x + width, y + height]), shape.astype(np.uint8)
 

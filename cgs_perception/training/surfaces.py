@@ -20,6 +20,9 @@ _NAMES = {
 }
 _SURFACE_OF = {plain_name(name): surface for surface, names in _NAMES.items() for name in names.split(",")}
 
+STREET_FURNITURE = frozenset({"pole", "sign", "signsymbol", "signboard", "trafficsign", "fence", "railing", "column"})
+"""Scenery as a rule, but the names under which the public sets also file cones, bollards and barriers."""
+
 
 def surface_of(name: str) -> int:
     """Whatever is not ground, scenery or a road user is a loose thing that could be in the way.

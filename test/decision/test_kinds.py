@@ -64,6 +64,11 @@ def test_a_whole_obstacle_replaces_its_better_scoring_part(decide):
     np.testing.assert_allclose(found.boxes_xyxy, [[20, 20, 80, 60]], atol=1e-4)
 
 
+def test_a_doubtful_larger_box_does_not_swallow_a_sure_obstacle(decide):
+    found = decide([], [((0.12, 0.5, 0.2, 0.6), 1.0), (LEFT, 0.27)])
+    np.testing.assert_allclose(found.boxes_xyxy, [[24, 50, 40, 60]], atol=1e-4)
+
+
 def test_a_doubtful_box_far_from_every_prototype_becomes_an_unknown(decide):
     found = decide([(LEFT, "dog", 0.6, 0.9, FAR_FROM_PROTOTYPES)])
     assert (found.labels.tolist(), found.confident.tolist(), found.distances.tolist()) == (["unknown"], [True], [2])

@@ -139,7 +139,9 @@ def _labels(pictures: Sequence[Picture]) -> dict[str, Tensor]:
     size = WINDOW[1] // SURFACE_STRIDE, WINDOW[0] // SURFACE_STRIDE
     shares = np.zeros((len(pictures), len(SURFACES), *size[::-1]), np.uint8)
     for index, picture in enumerate(pictures):
-        boxes[index, : len(picture.boxes_xyxy)] = picture.boxes_xyxy[:_MOST_BOXES]
+        # Real people and vehicles keep the head from learning that only pasted things stand on roads.
+        standing = np.concatenate([picture.boxes_xyxy, picture.road_users_xyxy])[:_MOST_BOXES]
+        boxes[index, : len(standing)] = standing
         for surface in range(len(SURFACES)):
             present = (picture.surfaces == surface).astype(np.uint8) * 255
             shares[index, surface] = cv2.resize(present, size, interpolation=cv2.INTER_AREA)

@@ -16,6 +16,7 @@ class Picture:
     surfaces: Frame
     boxes_xyxy: Floats
     """The obstacles, real and pasted."""
+    road_users_xyxy: Floats
 
     @property
     def ground(self) -> Floats:

@@ -123,6 +123,7 @@ def _spot(allowed: np.ndarray, rng: np.random.Generator, nearness: float = 1.35)
 
 def _view(scene: Scene, shape: tuple[int, int], zoom: float, rng: np.random.Generator) -> tuple[Picture, float]:
     surfaces, boxes = scene.ground_truth()
+    users = scene.road_users(surfaces)
     size, seen = np.array(surfaces.shape[::-1]), np.array(shape[::-1]) / zoom
     spot = _spot(surfaces == ROAD, rng) or _spot(surfaces == VERGE, rng)
     anchor = np.array(spot[:2]) if spot else rng.uniform(0, size)
@@ -134,10 +135,15 @@ def _view(scene: Scene, shape: tuple[int, int], zoom: float, rng: np.random.Gene
     surfaces = np.asarray(
         cv2.resize(surfaces[y0:y1, x0:x1], shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), np.uint8
     )
-    whole = (boxes - (x0, y0, x0, y0)) * np.tile(scale, 2)
-    boxes = whole.clip(0, shape[::-1] * 2)
-    boxes = boxes[areas(boxes) > np.maximum(0.3 * areas(whole), 30)]
-    if rng.random() < 0.5:
-        rgb, surfaces = rgb[:, ::-1], surfaces[:, ::-1]
-        boxes = boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (shape[1], 0, shape[1], 0)
-    return Picture(np.array(rgb, np.uint8), surfaces.copy(), boxes.astype(np.float32)), zoom
+    mirrored = rng.random() < 0.5
+
+    def in_view(boxes: Floats) -> Floats:
+        whole = (boxes - (x0, y0, x0, y0)) * np.tile(scale, 2)
+        boxes = whole.clip(0, shape[::-1] * 2)
+        boxes = boxes[areas(boxes) > np.maximum(0.3 * areas(whole), 30)]
+        if mirrored:
+            boxes = boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (shape[1], 0, shape[1], 0)
+        return boxes.astype(np.float32)
+
+    columns = np.s_[:, :: -1 if mirrored else 1]
+    return Picture(np.array(rgb[columns], np.uint8), surfaces[columns].copy(), in_view(boxes), in_view(users)), zoom
