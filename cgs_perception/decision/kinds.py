@@ -11,6 +11,7 @@ from cgs_perception.decision.duplicates import distinct, repeats
 from cgs_perception.decision.estimators import estimator_from
 from cgs_perception.decision.ignore import IgnoreMask
 from cgs_perception.decision.objectness import FEATURES
+from cgs_perception.decision.phantoms import Phantoms
 from cgs_perception.decision.prototypes import PrototypeSpace
 from cgs_perception.decision.settings import Settings
 from cgs_perception.decision.taught import CONFIDENT, Taught
@@ -27,6 +28,7 @@ class Decision:
         self._estimators = {m: estimator_from(arrays) for m in FEATURES if (arrays := bundle.group(f"objectness/{m}"))}
         self._space = PrototypeSpace(bundle.group("prototypes"))
         self._taught = Taught(bundle, self._space) if manifest.taught else None
+        self._phantoms = Phantoms.of(bundle)
         self._prototype_classes = np.array(manifest.prototype_classes)
         self._columns = np.flatnonzero([label is not None for label in manifest.labels])
         self.classes = tuple(label for label in manifest.labels if label is not None)
@@ -75,6 +77,7 @@ class Decision:
         objectness = self.objectness(candidates, settings.method)
         embeddings = self._space.embed(candidates.features)
         nearest, distances = self._space.nearest(embeddings)
+        objectness = self._phantoms.silence(objectness, embeddings, distances)
         eligible = np.flatnonzero(objectness >= min(least_unknown, thresholds.unknown))
         eligible = eligible[real[eligible] & ~hidden[eligible]]
         eligible = eligible[~repeats(boxes[eligible], boxes[rows[confident]]).any(1)]
