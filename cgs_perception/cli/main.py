@@ -13,6 +13,9 @@ COMMANDS = {
     "detect": "find known and unknown objects in images, folders, videos and bags",
     "calibrate": "fit a bundle for a checkpoint, or choose its threshold from your own drive",
     "teach": "add classes to a bundle from a few examples; list or remove them",
+    "mine": "gather the unknowns of many recordings, and group look-alikes",
+    "review": "name mined groups on a local page; export the decisions",
+    "compare": "show what a new bundle loses and gains on recordings, and hold it to limits",
     "train": "run the class-geometry paper's settings and its ablation",
     "evaluate": "measure accuracy on labelled data and write a report",
     "export": "build engines ahead of time, and write a folder that starts without a network",
@@ -23,7 +26,11 @@ COMMANDS = {
     "replay": "play a bag to a running node",
     "hil": "drive a running node through a scenario with faults, and check it against limits",
 }
-_TRAIN_EXTRA = ("faster_coco_eval", "jinja2", "matplotlib", "scipy", "sklearn")
+_EXTRAS = {
+    "train": ("faster_coco_eval", "jinja2", "matplotlib", "scipy", "sklearn"),
+    "mining": ("flask", "pyarrow", "sklearn", "waitress", "werkzeug"),
+    "ray": ("ray",),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,9 +54,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"cgs {args.command}: {error}", file=sys.stderr)
         return 1
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in _TRAIN_EXTRA:
+        extras = [extra for extra, modules in _EXTRAS.items() if (error.name or "").partition(".")[0] in modules]
+        if not extras:
             raise
-        print(f"cgs {args.command}: {error.name} is missing: in the clone, pip install '.[train]'", file=sys.stderr)
+        extra = extras[-1 if args.command in ("mine", "review") else 0]
+        print(f"cgs {args.command}: {error.name} is missing: in the clone, pip install '.[{extra}]'", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

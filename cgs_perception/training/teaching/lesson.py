@@ -20,6 +20,10 @@ from cgs_perception.training.teaching.syllabus import MOST_CLASSES, MOST_SHOTS, 
 logger = logging.getLogger(__name__)
 
 
+class NothingToTeachError(InputError):
+    """The data set has no class that is new."""
+
+
 def teach(
     bundle: Bundle,
     dataset: Dataset,
@@ -41,7 +45,7 @@ def teach(
     wanted = {name: ids for name, ids in new.items() if not only or plain_name(name) in map(plain_name, only)}
     chosen = {name: picks for name, ids in wanted.items() if (picks := choose_shots(dataset.samples, ids, shots, rng))}
     if not chosen:
-        raise InputError(f"{dataset.root} has no box of a class that the detector lacks")
+        raise NothingToTeachError(f"{dataset.root} has no box of a class that the detector lacks")
     if len(chosen) > MOST_CLASSES or shots > MOST_SHOTS:
         raise InputError(f"a bundle holds at most {MOST_CLASSES} taught classes of {MOST_SHOTS} examples each")
     for name, picks in chosen.items():

@@ -1,0 +1,1 @@
+"""Unknowns from a fleet's recordings: gathering them, naming them, and handing them to teaching."""
