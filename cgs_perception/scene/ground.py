@@ -106,7 +106,7 @@ def place(
     rays = (camera.rays(pixels) @ pose.matrix[:3, :3].T).reshape(4, -1, 3)  # Foot, its two ends, and top.
     reach, dip = np.hypot(rays[0, :, 0], rays[0, :, 1]), -rays[0, :, 2]
     beyond = np.where(dip <= 0, ABOVE_HORIZON, np.where(pose.height * reach > settings.max_range_m * dip, TOO_FAR, ""))
-    reasons = np.where(_off_ground(found, settings), OFF_GROUND, beyond)
+    reasons = np.where(off_ground(found, settings), OFF_GROUND, beyond)
     rows = np.flatnonzero(reasons == "")
     rays, dip = rays[:, rows], dip[rows]
 
@@ -140,7 +140,7 @@ def place(
     return Placements(reasons, rows, positions, sizes, np.angle(facing), covariances, cut_off)
 
 
-def _off_ground(found: Detections, settings: GroundSettings) -> Flags:
+def off_ground(found: Detections, settings: GroundSettings) -> Flags:
     labels = found.labels.tolist()
     off = np.array([label in settings.off_ground for label in labels], bool)
     if carried := [row for row, label in enumerate(labels) if label in _CARRIED]:

@@ -25,8 +25,11 @@ _SHORTEST_STEP_S = 0.02
 """Stamps closer than this would turn a box's jitter into a huge speed."""
 _REACH = 2.0
 """Boxes are matched at this many times their size, since a small one can move by more than its width."""
-_LEAST_OVERLAP = 0.2
-_PREFERENCE = 0.1
+_LEAST_OVERLAP, _LEAST_WEAK_OVERLAP = 0.2, 0.35
+_PREFERENCE, _CONFIDENT_PREFERENCE = 0.1, 0.3
+"""Added to an overlap: for the same label and for a published track; and so that a weak box steals no track."""
+_TRUST = np.array([1, 1, 0.3, 0.3])
+"""How much of a change in centre and in size is taken for motion. A box's size jitters most."""
 _LEAST_IN_VIEW = 0.7
 
 _STATE = np.dtype(
@@ -46,9 +49,9 @@ class TrackerSettings:
     weak_share: float = 0.6
     """A box is followed from this share of its kind's threshold. 1 adds no weak box."""
     sightings: int = 3
-    """How often a thing must be seen before it is published while weak, or bridged."""
+    """How often a thing must be seen before it is published while weak."""
     bridge_s: float = 0.25
-    """How long a missed thing stays published, where its motion puts it. 0 bridges nothing."""
+    """How long a missed thing that was seen twice stays published, where its motion puts it. 0 bridges nothing."""
     max_gap_s: float = 1.0
     """A longer pause between frames ends every track."""
 
@@ -115,7 +118,7 @@ class Tracker:
         boxes = np.concatenate([latest.boxes_xyxy[:seen], in_view.astype(latest.boxes_xyxy.dtype)])
         confident = latest.confident & ~bridged
         wanted = confident | (states["sightings"] >= self.settings.sightings)
-        wanted[:seen] |= states["id"][:seen] > 0
+        wanted |= (states["id"] > 0) & (states["sightings"] > 1)
         wanted[seen:] &= states["unseen_s"][seen:] <= self.settings.bridge_s
         wanted[seen:] &= areas(in_view) >= np.maximum(_LEAST_IN_VIEW * areas(predicted), 1)
         rows = np.flatnonzero(wanted)
@@ -164,12 +167,14 @@ def _observed(
     states["place"] = places = _places(seen.boxes_xyxy)
     overlap, _ = overlaps(_corners(places, _REACH), _corners(expected, _REACH))
     preferred = _PREFERENCE * (seen.labels[:, None] == labels) + _PREFERENCE * (old["id"] > 0)
-    rows, tracks = _best_pairs(overlap + preferred, overlap >= _LEAST_OVERLAP)
+    confident = seen.confident[:, None]
+    allowed = overlap >= np.where(confident, _LEAST_OVERLAP, _LEAST_WEAK_OVERLAP)
+    rows, tracks = _best_pairs(overlap + preferred + _CONFIDENT_PREFERENCE * confident, allowed)
 
     matched = old[tracks]
     elapsed = np.maximum(matched["unseen_s"], _SHORTEST_STEP_S)
     gain = np.maximum(1 / (matched["sightings"] + 1), 1 - np.exp(-elapsed / _SMOOTHING_S))
-    matched["speed"] += (places[rows] - expected[tracks]) * (gain / elapsed)[:, None]
+    matched["speed"] += (places[rows] - expected[tracks]) * (gain / elapsed)[:, None] * _TRUST
     matched["place"], matched["unseen_s"] = places[rows], 0
     states[rows] = matched
     states["sightings"] += 1

@@ -51,10 +51,10 @@ def approach(frames, sprites):
     return frames, paths
 
 
-def follow(results, path):
+def follow(results, path, iou):
     """A flicker is a frame without a box straight after one with."""
     fits = [overlaps(np.array([box], float), results[n].boxes_xyxy)[0][0] for n, _, box in path]
-    hits = [fit.max(initial=0) >= 0.3 for fit in fits]
+    hits = [bool(fit.max(initial=0) >= iou) for fit in fits]
     tracked = [(results[n].track_ids, fit) for (n, _, _), fit, hit in zip(path, fits, hits, strict=True) if hit]
     return SimpleNamespace(
         first_m=path[hits.index(True)][1] if any(hits) else 0,
@@ -62,6 +62,16 @@ def follow(results, path):
         flickers=sum(before and not after for before, after in pairwise(hits)),
         ids=len({ids[fit.argmax()] for ids, fit in tracked if ids is not None}),
     )
+
+
+def holes(results):
+    """Boxes that are there a frame before and a frame after, but not between. Ids play no part."""
+    count = 0
+    for before, now, after in zip(results, results[1:], results[2:], strict=False):
+        first, second = np.nonzero(overlaps(before.boxes_xyxy, after.boxes_xyxy)[0] >= 0.5)
+        between = (before.boxes_xyxy[first] + after.boxes_xyxy[second]) / 2
+        count += len(set(first[overlaps(between, now.boxes_xyxy)[0].max(1, initial=0) < 0.3].tolist()))
+    return count
 
 
 def tracks_by_origin(results):
@@ -86,12 +96,15 @@ def test_tracking_finds_an_approaching_obstacle_sooner_and_flickers_less(shared_
 
     clean = [read_image(path) for path in in_natural_order((shared_data / "kitti_drive/images").iterdir())]
     pasted, paths = approach(clean, cut_outs(shared_data / "obstacles/lost_and_found"))
-    plain, tracked = ([follow(results, path) for path in paths] for results in both_ways(pasted))
-    for path, without, with_tracks in zip(paths, plain, tracked, strict=True):
-        print(f"\n{len(path)} frames from {path[0][1]} m\n  without: {vars(without)}\n  with:    {vars(with_tracks)}")
+    results = both_ways(pasted)
+    for iou in (0.3, 0.2):  # Far off, an obstacle is 6 px high, and even a sure box on it can fall under 0.3.
+        plain, tracked = ([follow(each, path, iou) for path in paths] for each in results)
+        for path, without, with_tracks in zip(paths, plain, tracked, strict=True):
+            print(f"\nIoU {iou}, from {path[0][1]} m\n  without: {vars(without)}\n  with:    {vars(with_tracks)}")
 
     clean_plain, clean_tracked = both_ways(clean)
     sure, added = tracks_by_origin(clean_tracked)
+    print(f"clean drive, one-frame holes: {holes(clean_plain)} without, {holes(clean_tracked)} with")
     for kind in ("unknown", "known"):
         rates = [np.mean([np.sum(found.kinds == kind) for found in each]) for each in (clean_plain, clean_tracked)]
         print(f"clean drive, {kind}: {sure.count(kind)} tracks, {added.count(kind)} added;", end=" ")
@@ -102,4 +115,5 @@ def test_tracking_finds_an_approaching_obstacle_sooner_and_flickers_less(shared_
     )
     assert sum(each.flickers for each in tracked) < sum(each.flickers for each in plain)
     assert sum(each.first_m for each in tracked) > sum(each.first_m for each in plain)
+    assert holes(clean_tracked) < holes(clean_plain)
     assert added.count("unknown") <= 3

@@ -80,6 +80,11 @@ def test_a_weak_box_never_makes_a_published_unknown_a_part_of_itself():
     assert ids([[thing(110, label="unknown", size=10), thing(score=0.45)]] * 5) == [[1]] * 5
 
 
+def test_a_weak_neighbour_does_not_steal_a_track():
+    (*_, last) = run([[thing()], [thing(120), thing(88, 0.45)]])
+    assert (last.track_ids.tolist(), last.confident.tolist()) == ([1], [True])
+
+
 def test_a_weak_whole_that_persists_replaces_its_weak_part():
     last = run([[thing(110, 0.48, "unknown", size=10), thing(score=0.45)]] * 4)[-1]
     assert last.labels.tolist() == ["car"]
@@ -94,7 +99,8 @@ def test_a_short_gap_is_bridged_where_the_stamps_put_the_thing():
     assert Detections.from_records(later.to_records()).to_records() == later.to_records()
 
 
-def test_a_glimpse_is_not_bridged():
+def test_a_thing_is_bridged_once_it_was_seen_twice():
+    assert ids([[thing()], [thing()], []]) == [[1]] * 3
     assert ids([[thing()], [], []]) == [[1], [], []]
 
 
