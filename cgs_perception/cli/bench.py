@@ -38,8 +38,9 @@ def run(args: argparse.Namespace) -> int:
     with closing(Detector.load(args.model, args.backend, gpu_id=args.gpu_id, allow_cpu=False)) as detector:
         runs = args.runs or (10 if detector.backend.name == "cpu" else 200)
         print(f"Detector: {detector.bundle.manifest.detector.name}\nBack end: {detector.backend_reason}")
-        print(f"Runs for each row: {runs}\n\n{'frame':<11}{'pipeline':<16}{'p50 ms':>9}{'p99 ms':>9}{'speed-up':>10}")
-        for (height, width), pipeline, latency, speed_up in benchmark(detector, args.sizes, runs, args.gpu_id):
-            size = f"{width}x{height}"
-            print(f"{size:<11}{pipeline:<16}{latency.p50:>9.1f}{latency.p99:>9.1f}{speed_up:>9.2f}×", flush=True)
+        print(f"Runs for each row: {runs}\n")
+        print(f"{'frame':<11}{'pipeline':<16}{'p50 ms':>9}{'p99 ms':>9}{'over FP32':>11}{'over faster':>13}")
+        for row in benchmark(detector, args.sizes, runs, args.gpu_id):
+            size, times = f"{row.shape[1]}x{row.shape[0]}", f"{row.latency.p50:>9.1f}{row.latency.p99:>9.1f}"
+            print(f"{size:<11}{row.pipeline:<16}{times}{row.over_fp32:>10.2f}×{row.over_faster:>12.2f}×", flush=True)
     return 0

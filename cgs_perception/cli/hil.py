@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     transcript = run_scenario(scenario, feed)
     evaluation = score(transcript, feed.dataset, scenario.node)
     outcome = Outcome(scenario, transcript, evaluation, check(scenario, transcript, evaluation))
-    print("\n\n".join(table.as_text() for table in outcome.tables()))
     folder.write(outcome)
+    print("\n\n".join(table.as_text() for table in outcome.tables()))
     print(f"\n{outcome.summary}; wrote {', '.join(map(str, folder.paths))}")
     return int(bool(outcome.failed))

@@ -28,7 +28,7 @@ class Forest:
 
 @dataclass(frozen=True, eq=False)
 class Mlp:
-    """Standardisation, ReLU layers and a logistic output. Layers with a leading axis are a committee, which is averaged."""
+    """Standardisation, ReLU layers and a logistic output. With a leading axis, the mean of several such."""
 
     arrays: Arrays
 

@@ -18,11 +18,11 @@ from cgs_perception.detections import TAUGHT, Detections, Floats
 CONFIDENT = 0.5
 """Each class's own threshold is published as this score."""
 
-_SEEDS = 12
+_SEEDS = 24
 _SHARPNESS = 16.0
 _RIVAL_COST = 0.3
 _RIVAL_IOU = 0.7
-_SAME_OBJECT_IOU = 0.5
+_SAME_OBJECT_IOU = 0.6
 
 
 def stored_template(arrays: Arrays) -> Template:

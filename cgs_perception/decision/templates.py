@@ -26,11 +26,11 @@ MIRRORED = np.array([6, 7, 8, 3, 4, 5, 0, 1, 2, 10, 9, 11, 12])
 _MIDDLE = np.array([[0.125, 0.125, 0.875, 0.875]], np.float32)
 _SHIFTS = ((1, 0, 1, 0), (0, 1, 0, 1))
 _MOVES = np.concatenate([np.zeros((1, 4)), np.eye(4), -np.eye(4), _SHIFTS, np.negative(_SHIFTS)]).astype(np.float32)
-_STEPS = (0.2, 0.12, 0.06)
+_STEPS = (0.25, 0.15, 0.1, 0.06, 0.04)
 _SIZES = 2.5 * 1.45 ** np.arange(9)
-_ASPECT_COST = 0.05
+_ASPECT_COST = 0.1
 _LEAST_AREA = 0.3
-_SEEDS_FROM = 200
+_SEEDS_FROM = 500
 _REMAP_ROWS = 32000
 """The most that `cv2.remap` takes."""
 

@@ -18,7 +18,6 @@ from cgs_perception.runtime.self_check import photograph
 from cgs_perception.storage import atomically, cache_folder
 
 _WARM_UP_RUNS = 2
-_TRIAL_RUNS = 2
 _RESNET_TAPS = 3
 
 
@@ -26,30 +25,24 @@ class Row(NamedTuple):
     shape: Shape
     pipeline: str
     latency: Latency
-    speed_up: float
-    """The stock pipeline's median over this one's."""
+    over_fp32: float
+    over_faster: float
+    """The stock pipeline's median over this one's: in FP32, and in the faster of its two precisions."""
 
 
 def benchmark(detector: Detector, shapes: Sequence[Shape], runs: int, gpu_id: int = 0) -> Iterator[Row]:
     """For each shape of frame: the stock pipeline, the whole frame, and the detector without the context backbone."""
     spec, name = detector.bundle.network, detector.backend.name
     device, half = ("cpu", "BF16") if name == "cpu" else (f"cuda:{gpu_id}", "FP16")
-    stock = min(
-        (StockPipeline(spec, device, precision) for precision in ("FP32", half)),
-        key=lambda pipeline: _latency(pipeline, photograph(*shapes[0]), _TRIAL_RUNS).p50,
-    )
+    stock = {f"stock {precision}": StockPipeline(spec, device, precision) for precision in ("FP32", half)}
     with closing(open_backend(_detector_alone(spec), name, gpu_id=gpu_id)[0]) as alone:
-        pipelines: dict[str, Callable[[Frame], object]] = {
-            f"stock {stock.precision}": stock,
-            "whole frame": detector.detect,
-            "detector alone": alone.run,
-        }
+        ours: dict[str, Callable[[Frame], object]] = {"whole frame": detector.detect, "detector alone": alone.run}
         for shape in shapes:
-            frame, baseline = photograph(*shape), None
-            for title, pipeline in pipelines.items():
-                latency = _latency(pipeline, frame, runs)
-                baseline = baseline or latency.p50
-                yield Row(shape, title, latency, baseline / latency.p50)
+            frame = photograph(*shape)
+            timed = {title: _latency(pipeline, frame, runs) for title, pipeline in {**stock, **ours}.items()}
+            baselines = [timed[title].p50 for title in stock]
+            for title, latency in timed.items():
+                yield Row(shape, title, latency, baselines[0] / latency.p50, min(baselines) / latency.p50)
 
 
 def _latency(pipeline: Callable[[Frame], object], frame: Frame, runs: int) -> Latency:

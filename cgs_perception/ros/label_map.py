@@ -9,7 +9,7 @@ from ruamel.yaml.error import YAMLError
 
 from cgs_perception.detections import KNOWN, UNKNOWN, Detections, Indices
 from cgs_perception.errors import InputError
-from cgs_perception.scene.ground import GroundSettings, _off_ground
+from cgs_perception.scene.ground import GroundSettings, off_ground
 
 LABELS = ("UNKNOWN", "CAR", "TRUCK", "BUS", "TRAILER", "MOTORCYCLE", "BICYCLE", "PEDESTRIAN")
 """`ObjectClassification`'s, in order, as far as Autoware's fusion takes them."""
@@ -48,7 +48,7 @@ class LabelMap:
         names = found.labels.tolist()
         numbers = np.array([self._numbers.get(name, 0) for name in names], int)
         mapped = np.array([name in self._numbers for name in names], bool)
-        wanted = (numbers != _LEFT_OUT) & (mapped | ~_off_ground(found, GroundSettings()))
+        wanted = (numbers != _LEFT_OUT) & (mapped | ~off_ground(found, GroundSettings()))
         if self._beside:
             wanted &= (numbers == 0) | (found.kinds != KNOWN)
             numbers[:] = 0

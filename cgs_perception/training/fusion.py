@@ -63,7 +63,7 @@ def _hazards(picture: Picture) -> Floats:
     sizes = np.sqrt(areas(picture.boxes_xyxy)) / width
     litter = _LITTER_SIZE * np.maximum(picture.boxes_xyxy[:, 3] / height - _HORIZON, 1e-3)
     on_road = []
-    for x0, y0, x1, y1 in picture.boxes_xyxy.astype(int):
+    for x0, _, x1, y1 in picture.boxes_xyxy.astype(int):
         reach = max(10, (x1 - x0) // 3)
         foot = picture.surfaces[max(0, y1 - reach) : y1 + reach, max(0, x0 - reach) : x1 + reach]
         on_road.append((foot == ROAD).sum() > 0.3 * np.isin(foot, (ROAD, VERGE)).sum())

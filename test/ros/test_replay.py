@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from rclpy.serialization import serialize_message
-from ros.harness import DEADLINE_S, SCRIPTED, compressed, raw, scene
+from ros.harness import DEADLINE_S, SCRIPTED, compressed, raw, road, scene
 from ros.scripted_node import CRASH, NON_FINITE, SLOW
 from rosbags.rosbag2 import Writer
 from rosgraph_msgs.msg import Clock
@@ -64,7 +64,7 @@ def test_bad_frames_are_reported_and_do_not_hang_lockstep(running, tmp_path, cap
 
 
 def test_lockstep_keeps_compressed_images_with_no_stamps_apart(running, tmp_path):
-    images = [compressed(encode_image(rgb, "png")) for rgb in (scene(), 0 * scene(), scene())]
+    images = [compressed(encode_image(rgb, "png")) for rgb in (scene(), road(), scene())]
     for image in images:
         image.header.stamp.sec = image.header.stamp.nanosec = 0
     bag = bag_of(tmp_path, images, "CompressedImage")

@@ -40,8 +40,9 @@ def test_a_calibrated_bundle_finds_crates_that_it_never_saw(fitted, tmp_path):
     detector = Detector.load(fitted.path, "cpu", settings=Settings(known_threshold=1))  # The detector is random.
     hits = 0
     for scene in load_scenes(write_streets(tmp_path, 12, seed=1))[1]:
+        # The car and the person are unknown to it too.
         best = detector.detect(scene.sample.read(), min_score=0)
-        hits += overlaps(best[best.kinds == "unknown"].boxes_xyxy[:1], scene.ground_truth()[1])[0].max() >= 0.5
+        hits += overlaps(best[best.kinds == "unknown"].boxes_xyxy[:3], scene.ground_truth()[1])[0].max() >= 0.5
     assert hits >= 9
 
 

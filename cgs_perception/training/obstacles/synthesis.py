@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from cgs_perception.boxes import areas
-from cgs_perception.detections import Frame
+from cgs_perception.detections import Floats, Frame
 from cgs_perception.network_spec import resized_shape
 from cgs_perception.training.obstacles import road_marks, sprites
 from cgs_perception.training.obstacles.cameras import add_bonnet, through_a_camera

@@ -16,6 +16,7 @@ from cgs_perception.training.teaching.shots import Shot
 _RIDGE = 2.0
 """For each example."""
 _JITTERS = 100
+_RIVAL_JITTERS = 60
 _HARD_BOXES = 30
 _IOU_SPAN = (0.25, 0.8)
 """The IoUs that score 0 and 1."""
@@ -56,9 +57,9 @@ class TemplateFit:
         self._count = len(shots)
         sides = np.array([shot.box[2:] - shot.box[:2] for shot in shots])
         self._aspect = float(np.exp(np.log(sides[:, 0] / sides[:, 1]).mean()))
-        # Other classes' images may show this class unlabelled, so only their own examples are used.
+        # Other classes' images may show this class unlabelled, so only boxes about their own examples are used.
         negatives = np.concatenate(
-            [background, *(shot.view.describe(_jittered(shot, 16, 0.4, rng)) for shot in rivals)]
+            [background, *(shot.view.describe(_jittered(shot, _RIVAL_JITTERS, 0.7, rng)) for shot in rivals)]
         )
         fixed = Sums.of(negatives, np.zeros(len(negatives)))
         self._boxes = [
