@@ -46,6 +46,7 @@ def command(tiles, tmp_path, monkeypatch):
     def run(setting, options="", output="run"):
         words = [setting, tiles / "train", "--test", tiles / "test", "--model", tiles / "bundle"]
         words += ["--output", tmp_path / output, "--lambda", 0.5, "--steps", 40, "--learning-rate", 0.03]
+        words += [] if setting == "ablation" else ["--geometry", "visual"]
         return main(["train", *map(str, words), *options.split()])
 
     return run

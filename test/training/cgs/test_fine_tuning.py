@@ -25,7 +25,7 @@ def detector(tmp_path_factory):
 
 def fine_tune(dataset, detector, output, options):
     words = [dataset, "--detector", detector, "--output", output, "--input-size", 64, 96, "--lambda", 0.5]
-    return main(["train", "fine-tune", *map(str, words), *options.split()])
+    return main(["train", "fine-tune", *map(str, words), "--geometry", "visual", *options.split()])
 
 
 def figures(output):
