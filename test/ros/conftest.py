@@ -21,7 +21,10 @@ def pytest_configure():
 def ros_context(tmp_path_factory):
     os.environ["ROS_LOG_DIR"] = str(tmp_path_factory.mktemp("ros_log"))
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    # Destroying a process's last node deletes its DDS participant, which can crash just after a peer was killed.
+    anchor = rclpy.create_node(f"anchor_{os.getpid()}", start_parameter_services=False)
     yield
+    anchor.destroy_node()
     rclpy.shutdown()
 
 

@@ -196,7 +196,9 @@ class Rig:
         return self.call(SetParametersAtomically, "set_parameters_atomically", parameters=changes).result
 
     def call(self, service, name, **fields):
-        client = self.probe.create_client(service, f"{self.name}/{name}")
+        name = f"{self.name}/{name}"
+        made = (client for client in self.probe.clients if client.srv_name == name)
+        client = next(made, None) or self.probe.create_client(service, name)
         self.wait(client.service_is_ready)
         future = client.call_async(service.Request(**fields))
         self.wait(future.done)

@@ -87,7 +87,7 @@ def test_bf16_that_fails_its_self_check_gives_way_to_fp32(spec, caplog):
 
 def test_a_back_end_that_failed_its_self_check_fails_it_at_the_next_start_too(spec):
     for _ in range(2):
-        with pytest.raises(BackendError, match="features of the queries are off"):
+        with pytest.raises(BackendError, match="of the head are off"):
             CpuBackend(EngineCache(spec), Tampered(fp32=1.5))
 
 

@@ -52,7 +52,12 @@ class Prototypes:
         return replace(self, classes=self.classes[rows], vectors=self.vectors[rows])
 
     def inserting(
-        self, classes: Sequence[str], embeddings: Sequence[Floats], target: Floats, weight: float
+        self,
+        classes: Sequence[str],
+        embeddings: Sequence[Floats],
+        target: Floats,
+        weight: float,
+        rate: float = _INSERTION_RATE,
     ) -> Prototypes:
         """P_{t+1}. The new prototypes start at their means and minimise L_task + λ L_CG; the old ones stay.
 
@@ -61,7 +66,7 @@ class Prototypes:
         distance, old = DISTANCES[self.distance], torch.from_numpy(self.vectors)
         new = torch.tensor(np.stack([each.mean(0) for each in embeddings[len(old) :]]), requires_grad=True)
         support, answers = torch.from_numpy(np.concatenate(embeddings)), class_numbers(embeddings)
-        optimiser = torch.optim.Adam([new], _INSERTION_RATE)
+        optimiser = torch.optim.Adam([new], rate)
         for _ in range(_INSERTION_STEPS):
             grown = torch.cat([old, new])
             # Rejection competes as one more class, or a prototype could win its examples from beyond τ_unk.

@@ -95,7 +95,7 @@ def test_training_that_diverges_says_so_in_one_line(tiles, detector, tmp_path, c
 
 def test_the_whole_detector_learns_two_tasks(detector, tmp_path):
     data = write_tiles(tmp_path / "tiles", names=("red", "green", "white", "navy_blue"))
-    options = "--task red green white --task navy_blue --steps 100 --batch 4 --learning-rate 2e-3"
+    options = "--task red green white --task navy_blue --steps 220 --batch 4 --learning-rate 1e-3"
     assert fine_tune(data, detector, tmp_path / "run", options) == 0
     after = figures(tmp_path / "run")  # The detector starts with random weights.
     assert min(after["task1/current_map50"], after["task2/previous_map50"], after["task2/current_map50"]) > 0.15
