@@ -33,6 +33,7 @@ LAUNCH_FILE = ROOT / "launch/detector.launch.py"
 INSTALLED = [str(Path(sys.executable).with_name("detector"))]
 SCRIPTED = [sys.executable, str(Path(__file__).with_name("scripted_node.py"))]
 INSTANT = [sys.executable, str(Path(__file__).with_name("instant_node.py"))]
+RESEND_S = 6
 DEADLINE_S = 120
 CAR = ("car", 0.875, [10, 20, 50, 40])
 _numbers, _pictures = itertools.count(1), itertools.count()
@@ -155,6 +156,7 @@ class Rig:
         name = name or ("image" if kind is Image else "image/compressed")
         publisher = self.probe.create_publisher(kind, name, QoSProfile(depth=100, reliability=reliability))
         self.wait(publisher.get_subscription_count)
+        time.sleep(0.05)  # For the node's side to match too, which cannot be seen from here.
         self._cameras.setdefault(kind, publisher)
         return publisher
 
@@ -173,8 +175,17 @@ class Rig:
         return next((each for each in reversed(self.heard[topic]) if each.header.stamp == image.header.stamp), None)
 
     def ask(self, image, topic=topics.DETECTIONS):
-        self.send(image)
-        return self.wait(lambda: self.said(topic, image))
+        """DDS drops a message while only one side has matched the other, so a long silence is met by sending again."""
+        sent_at = None
+
+        def answer():
+            nonlocal sent_at
+            if sent_at is None or (not self.said(topic, image) and time.monotonic() > sent_at + RESEND_S):
+                self.send(image)
+                sent_at = time.monotonic()
+            return self.said(topic, image)
+
+        return self.wait(answer)
 
     def diagnostics(self, camera=""):
         statuses = [each for report in self.heard[topics.DIAGNOSTICS] for each in report.status]

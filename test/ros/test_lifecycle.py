@@ -1,6 +1,7 @@
 """Starting, stopping and being managed."""
 
 import signal
+import time
 
 import pytest
 from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
@@ -92,6 +93,7 @@ def test_memory_and_threads_stay_flat_over_twenty_activations(rig):
         rig.wait(lambda: not camera.get_subscription_count())
         assert rig.change("activate")
         rig.wait(camera.get_subscription_count)
+        time.sleep(0.05)
     (warm_kb, warm_threads), (last_kb, last_threads) = readings[3], readings[-1]
     assert last_kb - warm_kb < 20_000
     assert last_threads == warm_threads
