@@ -36,10 +36,11 @@ def benchmark(detector: Detector, shapes: Sequence[Shape], runs: int, gpu_id: in
     device, half = ("cpu", "BF16") if name == "cpu" else (f"cuda:{gpu_id}", "FP16")
     stock = {f"stock {precision}": StockPipeline(spec, device, precision) for precision in ("FP32", half)}
     with closing(open_backend(_detector_alone(spec), name, gpu_id=gpu_id)[0]) as alone:
-        ours: dict[str, Callable[[Frame], object]] = {"whole frame": detector.detect, "detector alone": alone.run}
+        pipelines: dict[str, Callable[[Frame], object]] = dict(stock)
+        pipelines |= {"whole frame": detector.detect, "detector alone": alone.run}
         for shape in shapes:
             frame = photograph(*shape)
-            timed = {title: _latency(pipeline, frame, runs) for title, pipeline in {**stock, **ours}.items()}
+            timed = {title: _latency(pipeline, frame, runs) for title, pipeline in pipelines.items()}
             baselines = [timed[title].p50 for title in stock]
             for title, latency in timed.items():
                 yield Row(shape, title, latency, baselines[0] / latency.p50, min(baselines) / latency.p50)

@@ -75,7 +75,7 @@ class Scene:
         compact = np.array(
             [pixels.sum() > 0.35 * pixels.size and pixels.shape[1] < 3.5 * len(pixels) for pixels in inside], bool
         )
-        return boxes[compact & _stand_on_ground(boxes, surfaces)]
+        return np.asarray(boxes[compact & _stand_on_ground(boxes, surfaces)])
 
     def _labelled_surfaces(self) -> Frame:
         table = np.full(256, UNSURE, np.uint8)

@@ -143,7 +143,7 @@ def _view(scene: Scene, shape: tuple[int, int], zoom: float, rng: np.random.Gene
         boxes = boxes[areas(boxes) > np.maximum(0.3 * areas(whole), 30)]
         if mirrored:
             boxes = boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (shape[1], 0, shape[1], 0)
-        return boxes.astype(np.float32)
+        return np.asarray(boxes, np.float32)
 
     columns = np.s_[:, :: -1 if mirrored else 1]
     return Picture(np.array(rgb[columns], np.uint8), surfaces[columns].copy(), in_view(boxes), in_view(users)), zoom
