@@ -14,8 +14,6 @@ from cgs_perception.media.images import open_image
 CLEAR, OBSTACLE, NOT_JUDGED = 0, 1, 255
 """The values of an obstacle mask."""
 
-_UNJUDGED_ROLES = ("structure", "ambiguous")
-
 
 @dataclass(frozen=True, eq=False)
 class Truth:
@@ -57,7 +55,7 @@ class Truth:
 
 def read_truth(dataset: Dataset, classes: Collection[str]) -> list[Truth]:
     names = {key: detector_class(category, classes) or UNKNOWN for key, category in dataset.categories.items()}
-    unjudged = [key for key, category in dataset.categories.items() if category.role in _UNJUDGED_ROLES]
+    unjudged = [key for key, category in dataset.categories.items() if category.unjudged]
     masked = all(map(_may_be_obstacle_mask, dataset.samples))
     return [
         Truth(

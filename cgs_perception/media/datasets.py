@@ -47,6 +47,11 @@ class Category:
     """`known`, `novel`, `structure` or `ambiguous`, where the labels say."""
     coco_name: str | None = None
 
+    @property
+    def unjudged(self) -> bool:
+        """Neither an object nor background: a box on one is neither right nor wrong."""
+        return self.role in ("structure", "ambiguous")
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:

@@ -54,5 +54,5 @@ def observe_scenes(scenes: Sequence[Scene], classes: Sequence[str], observe: Obs
 
 def _truth(scene: Scene, classes: Sequence[str]) -> Truth:
     labels = np.array([detector_class(category, classes) or UNKNOWN for category in scene.categories], np.str_)
-    unjudged = np.array([category.role in ("structure", "ambiguous") for category in scene.categories], bool)
+    unjudged = np.array([category.unjudged for category in scene.categories], bool)
     return Truth(scene.sample, labels, scene.sample.crowd | unjudged, masked=False)

@@ -16,7 +16,6 @@ from cgs_perception.media.datasets import Category, plain_name
 from cgs_perception.training.scenes import Scene, fingerprint, load_scenes
 
 _TEST_EVERY = 5
-_NOT_OBJECTS = ("structure", "ambiguous")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +85,7 @@ def _read(paths: Sequence[Path], spelling: dict[str, str]) -> dict[Scene, Labell
     for dataset, scenes in map(load_scenes, paths):
         names: dict[Category, str] = {}
         for category in dataset.categories.values():
-            if category.role not in _NOT_OBJECTS:
+            if not category.unjudged:
                 name = category.coco_name or category.name
                 names[category] = spelling.setdefault(plain_name(name), name)
         listed = tuple(names.values())

@@ -15,7 +15,7 @@ from cgs_perception.media.datasets import Dataset, plain_name
 from cgs_perception.runtime.selection import open_backend
 from cgs_perception.training.candidate_cache import CandidateCache
 from cgs_perception.training.teaching.shots import Shot, choose_shots, take_shot
-from cgs_perception.training.teaching.syllabus import MOST_CLASSES, MOST_SHOTS, Syllabus
+from cgs_perception.training.teaching.syllabus import Syllabus, check_limits
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +46,7 @@ def teach(
     chosen = {name: picks for name, ids in wanted.items() if (picks := choose_shots(dataset.samples, ids, shots, rng))}
     if not chosen:
         raise NothingToTeachError(f"{dataset.root} has no box of a class that the detector lacks")
-    if len(chosen) > MOST_CLASSES or shots > MOST_SHOTS:
-        raise InputError(f"a bundle holds at most {MOST_CLASSES} taught classes of {MOST_SHOTS} examples each")
+    check_limits(len(chosen), shots)  # Before the network has run.
     for name, picks in chosen.items():
         if len(picks) < shots:
             logger.warning("%s has only %d of the %d boxes asked for", name, len(picks), shots)

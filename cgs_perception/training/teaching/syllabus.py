@@ -24,6 +24,11 @@ MOST_SHOTS = 200
 _MOST_RIVALS = 200
 
 
+def check_limits(classes: int, shots: int) -> None:
+    if classes > MOST_CLASSES or shots > MOST_SHOTS:
+        raise InputError(f"a bundle holds at most {MOST_CLASSES} taught classes of {MOST_SHOTS} examples each")
+
+
 class Syllabus:
     """Classes that are neither taught again nor removed keep every byte."""
 
@@ -58,8 +63,7 @@ class Syllabus:
     def teach(self, examples: Mapping[str, Sequence[Shot]], replaces: Collection[str], seed: int) -> list[TaughtClass]:
         """Add classes. One that is there already is fitted again, on its earlier examples and the new ones."""
         lessons = {name: _distinct([*self.shots.get(name, ()), *shots]) for name, shots in examples.items()}
-        if len({*self.classes, *lessons}) > MOST_CLASSES or max(map(len, lessons.values())) > MOST_SHOTS:
-            raise InputError(f"a bundle holds at most {MOST_CLASSES} taught classes of {MOST_SHOTS} examples each")
+        check_limits(len({*self.classes, *lessons}), max(map(len, lessons.values())))
         allowed = {name: self.classes[name].replaces for name in lessons if name in self.classes}
         for name in allowed:
             self.remove(name)
