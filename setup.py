@@ -14,6 +14,7 @@ RUN = [
     "av>=14.2,<19",  # 19 drops `metadata_errors`.
     "filelock>=3.12",
     "huggingface_hub>=1.0",
+    "lz4>=4",
     "mcap>=1.1",
     "numpy>=1.23",
     "onnx>=1.17",

@@ -16,7 +16,7 @@ from cgs_perception.network_spec import NetworkSpec
 from cgs_perception.storage import atomically
 from cgs_perception.weights import Weights, sha256_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = {name: Path(__file__).parent / "bundles" / name for name in ("default", "fast")}
 
 _MANIFEST, _HEAD, _DECISION = "manifest.json", "head.safetensors", "decision.safetensors"
@@ -68,6 +68,9 @@ class Manifest(_Record):
     format_version: int = FORMAT_VERSION
     detector: Weights
     context: Weights | None
+    stem: Weights | None = None
+    """The road network's own ResNet. Format 1 has none: its head reads the detector's."""
+    band: bool = False
     input_size: tuple[Annotated[int, Field(ge=32, le=4096)], Annotated[int, Field(ge=32, le=4096)]]
     int8: bool = False
     """A CPU runs the network in INT8 where it can."""
@@ -115,7 +118,9 @@ class Bundle:
             (folder / _HEAD).write_bytes(head)
             (folder / _DECISION).write_bytes(safetensors.save({name: a.copy("C") for name, a in arrays.items()}))
             hashes = {name: sha256_of(folder / name) for name in (_HEAD, _DECISION)}
-            text = manifest.model_copy(update={"sha256": hashes}).model_dump_json(indent=1)
+            text = manifest.model_copy(update={"sha256": hashes, "format_version": FORMAT_VERSION}).model_dump_json(
+                indent=1
+            )
             (folder / _MANIFEST).write_text(text + "\n", "utf-8")
         return cls.load(path)
 
@@ -131,7 +136,8 @@ class Bundle:
     @property
     def network(self) -> NetworkSpec:
         manifest = self.manifest
-        return NetworkSpec(manifest.detector, manifest.context, self.path / _HEAD, manifest.input_size, manifest.int8)
+        shared = ("detector", "context", "stem", "band", "input_size", "int8")
+        return NetworkSpec(head_file=self.path / _HEAD, **{name: getattr(manifest, name) for name in shared})
 
     def group(self, prefix: str) -> Arrays:
         """The arrays named `prefix/…`, by the rest of their names."""
@@ -140,7 +146,7 @@ class Bundle:
 
     def fetch_weights(self) -> None:
         """Download the pretrained weights if they are not here, and check them."""
-        for weights in filter(None, (self.manifest.detector, self.manifest.context)):
+        for weights in self.network.checkpoints:
             weights.folder(self.path)
 
 
@@ -160,8 +166,8 @@ def _read_manifest(folder: Path) -> Manifest:
     version = content.get("format_version") if isinstance(content, dict) else None
     if not isinstance(version, int):
         raise BundleError(f"{file} is not the manifest of a cgs_perception bundle")
-    if version != FORMAT_VERSION:
-        raise BundleError(f"{folder} is of format {version}, but this release reads {FORMAT_VERSION}: upgrade it")
+    if not 1 <= version <= FORMAT_VERSION:
+        raise BundleError(f"{folder} is of format {version}, but this release reads 1 to {FORMAT_VERSION}: upgrade it")
     try:
         return Manifest.model_validate(content)
     except ValidationError as error:

@@ -29,7 +29,7 @@ def build_ahead(bundle: Bundle, backend: str = "auto", *, gpu_id: int = 0, outpu
     if output:
         with atomically(output) as folder:
             _copy(bundle.files, folder)
-            for weights in filter(None, (spec.detector, spec.context)):
+            for weights in spec.checkpoints:
                 source = weights.folder(spec.home)
                 _copy([file for kind in WEIGHT_FILES for file in source.glob(kind)], weights.deployed_folder(folder))
             cache.deploy(folder)

@@ -1,4 +1,4 @@
-"""The one pipeline that the node, the commands and evaluation all run."""
+"""One frame's boxes: the network, then the decision. `scene.pipeline` adds all that takes time or judges the view."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from cgs_perception.candidates import Candidates
 from cgs_perception.decision.ignore import IgnoreMask
 from cgs_perception.decision.kinds import Decision
 from cgs_perception.decision.settings import Settings
-from cgs_perception.detections import Detections, Frame
+from cgs_perception.detections import Detections, Floats, Frame
 from cgs_perception.errors import InputError
 from cgs_perception.runtime.backend import Backend, require_finite
 from cgs_perception.runtime.selection import open_backend
@@ -69,6 +69,10 @@ class Detector:
             raise InputError(f"a frame must be H×W×3 uint8, not {'×'.join(map(str, rgb.shape))} {rgb.dtype}")
         return require_finite(self.backend.run(np.ascontiguousarray(rgb)), self.backend.name)
 
+    def look(self, rgb: Frame) -> tuple[Detector, Candidates]:
+        """The network's pass and the detector that made it, as a `scene.pipeline.Pipeline` asks for them."""
+        return self, self.candidates(rgb)
+
     def decide(
         self,
         candidates: Candidates,
@@ -77,11 +81,15 @@ class Detector:
         min_score: float | None = None,
         ignore: IgnoreMask | None = None,
         settings: Settings | None = None,
+        body: Floats | None = None,
     ) -> Detections:
-        """The quick half of `detect`, for a frame of that (height, width)."""
+        """The quick half of `detect`, for a frame of that (height, width).
+
+        `body` is the outline of the vehicle's own body, where more is known of it than this frame shows.
+        """
         if min_score is not None and not 0 <= min_score <= 1:
             raise InputError(f"min_score is {min_score}, but must be between 0 and 1")
-        return self.decision(candidates, shape, settings or self.settings, min_score, ignore)
+        return self.decision(candidates, shape, settings or self.settings, min_score, ignore, body)
 
     def close(self) -> None:
         """Free the back end's memory."""

@@ -8,6 +8,8 @@ from cgs_perception.weights import Weights, sha256_of
 
 INPUT_SIZE = (800, 1333)
 """The short side that a frame is resized to, and the most that its long side may then be."""
+BAND_HEIGHT = 208
+"""Rows of the resized frame in the road network's band."""
 
 
 def resized_shape(height: int, width: int, input_size: tuple[int, int] = INPUT_SIZE) -> tuple[int, int]:
@@ -24,15 +26,28 @@ def resized_shape(height: int, width: int, input_size: tuple[int, int] = INPUT_S
     return sides if height <= width else (sides[1], sides[0])
 
 
+def whole_view_shape(height: int, width: int) -> tuple[int, int]:
+    """The size to which a network with a band shrinks its canvas for the whole view.
+
+    >>> whole_view_shape(750, 1333)
+    (412, 733)
+    """
+    return height * 11 // 20, width * 11 // 20
+
+
 @dataclass(frozen=True)
 class NetworkSpec:
     detector: Weights
     context: Weights | None
-    """The second backbone that the obstacle head reads, if it has one."""
+    """The road network's DINOv2, if it has one."""
     head_file: Path
     input_size: tuple[int, int] = INPUT_SIZE
     int8: bool = False
     """Whether a CPU may run it in INT8."""
+    stem: Weights | None = None
+    """The road network's own ResNet. A head of bundle format 1 has none, and reads the detector's."""
+    band: bool = False
+    """Whether the road network sees a shrunk whole view and a band at full size, or only the frame at `input_size`."""
 
     @property
     def home(self) -> Path:
@@ -40,7 +55,12 @@ class NetworkSpec:
         return self.head_file.parent
 
     @property
+    def checkpoints(self) -> list[Weights]:
+        return [weights for weights in (self.detector, self.context, self.stem) if weights]
+
+    @property
     def key(self) -> str:
-        """Equal for equal networks, wherever their files lie."""
+        """Equal for equal networks, wherever their files lie. Mining folders store it, so it never changes its form."""
         parts = (self.detector.sha256, self.context and self.context.sha256, sha256_of(self.head_file), self.input_size)
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+        own = (self.stem.sha256, self.band) if self.stem else ()
+        return hashlib.sha256(repr((*parts, *own)).encode()).hexdigest()[:24]

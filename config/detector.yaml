@@ -25,7 +25,9 @@
     crop: [0, 0, 0, 0]  # x, y, width, height
     ignore_mask: ""  # A file that marks the bonnet and mirrors.
     tracking: true
+    confirm_s: 0.4
 
+    drivable: road  # road or paved
     pixels: auto  # auto, raw or rectified
     base_frame: base_link
     road_z_m: 0.0

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cgs_perception.bundle import Bundle, Manifest, Rejection, Thresholds, grouped
-from cgs_perception.candidates import HEAD_BOXES, HEAD_SCORES, Candidates
-from cgs_perception.decision.objectness import FEATURES
+from cgs_perception.candidates import HEAD_BOXES, HEAD_SCORES, ROAD, Candidates
+from cgs_perception.decision.objectness import NAN_SPOT, fused_features
 from cgs_perception.decision.settings import METHODS
 from cgs_perception.weights import Weights
 
@@ -13,7 +13,15 @@ QUERIES = 20
 WIDTH = 32
 
 
-def candidates(queries=(), obstacles=()):
+def open_road(view_hw=(160, 256)):
+    """The last fields of `Candidates`, for a frame that shows nothing but road."""
+    surfaces = np.ones((2, *(-(-side // 4) for side in view_hw)), np.float32)
+    surfaces[0] = ROAD
+    maps = {"view_hw": view_hw, "far_end": [0.4], "band_rows": [0, 0]}
+    return {"surfaces": surfaces} | {name: np.array(values, np.float32) for name, values in maps.items()}
+
+
+def candidates(queries=(), obstacles=(), view_hw=(160, 256)):
     """Queries are (box, label, confidence[, heat[, feature axis]]), head boxes (box, heat); boxes are shares."""
     rows = QUERIES + HEAD_BOXES
     found = Candidates(
@@ -23,6 +31,7 @@ def candidates(queries=(), obstacles=()):
         head_scores=np.zeros((rows, len(HEAD_SCORES)), np.float32),
         features=np.tile(np.eye(WIDTH, dtype=np.float32)[0], (rows, 1)),
         feature_map=np.zeros((10, 16, WIDTH), np.float32),
+        **open_road(view_hw),
     )
     for row, (box, label, confidence, *rest) in enumerate(queries):
         heat, axis = (*rest, 0, 0)[:2]
@@ -35,7 +44,7 @@ def candidates(queries=(), obstacles=()):
 
 def rising_with(method, column, midpoint):
     """An estimator that gives 0.5 where one feature is at its midpoint."""
-    count = FEATURES[method](candidates()).shape[1]
+    count = (fused_features(candidates(), 0.5) if method == "fused" else NAN_SPOT[method](candidates())).shape[1]
     weight = np.zeros((count, 1), np.float32)
     weight[column] = 12
     return {
@@ -58,6 +67,8 @@ def write_bundle(folder, spec=None, *, known=0.5, heat=0.25, **changes):
     fields = {
         "detector": spec.detector if spec else Weights(name="none", sha256="0" * 64),
         "context": spec and spec.context,
+        "stem": spec.stem if spec else Weights(name="none", sha256="1" * 64),
+        "band": bool(spec and spec.band),
         "input_size": spec.input_size if spec else (160, 256),
         "labels": LABELS,
         "multi_label": True,

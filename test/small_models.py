@@ -1,11 +1,15 @@
 """Seeded checkpoints, most of them tiny, with the real architectures, for tests that need no real weights."""
 
+import json
 import re
 from pathlib import Path
 
+import timm
 import torch
 import transformers
+from safetensors.torch import save_file
 
+from cgs_perception.candidates import ROAD
 from cgs_perception.model.obstacle_head import ObstacleHead
 from cgs_perception.network_spec import NetworkSpec
 from cgs_perception.weights import Weights
@@ -14,8 +18,10 @@ VARIANTS = ("plain", "box-refine", "two-stage", "detr")
 LABELS = ("N/A", "person", "car", "dog", "chair")
 QUERIES = 20
 INPUT_SIZE = (160, 256)
+STEM_WIDTHS = (64, 128, 256)
 RESNET_WIDTHS = (16, 32, 48, 64)
 CONTEXT_WIDTH = 32
+ROAD_BIAS = 12
 GAINS = {
     "pyramid.cells": 0.5,
     r"bbox_embed.*layers\.2": 0.4,
@@ -64,16 +70,26 @@ def small_context(folder):
     return Path(folder)
 
 
-def small_spec(folder, variant="plain", context=True):
-    """A whole network under `folder`: `detector/`, `context/` and `head.safetensors`."""
+def small_stem(folder):
+    """A ResNet of timm's with one block a stage."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    state = randomise(timm.create_model("resnet10t")).state_dict()
+    save_file({k: v for k, v in state.items() if not k.startswith(("layer4", "fc"))}, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps({"architecture": "resnet10t"}))
+    return Path(folder)
+
+
+def small_spec(folder, variant="plain", context=True, *, band=True, stem=True):
+    """A whole network under `folder`. Its head takes most of any picture for road. With no `stem` it is of format 1."""
     folder = Path(folder)
     detector = Weights.of(str(small_detector(folder / "detector", variant)))
     second = Weights.of(str(small_context(folder / "context"))) if context else None
-    channels = [*RESNET_WIDTHS[:3], *([CONTEXT_WIDTH] * 2 if context else [])]
-    (folder / "head.safetensors").write_bytes(
-        randomise(ObstacleHead(channels, [8] * (len(channels) - 1) + [32])).to_bytes()
-    )
-    return NetworkSpec(detector, second, folder / "head.safetensors", INPUT_SIZE)
+    own = Weights.of(str(small_stem(folder / "stem"))) if stem else None
+    channels = [*(STEM_WIDTHS[: 3 - context] if stem else RESNET_WIDTHS[:3]), *[CONTEXT_WIDTH] * (2 * context)]
+    head = randomise(ObstacleHead(channels, [8] * (len(channels) - 1) + [32], *(() if stem else (5,))))
+    head.pyramid.surfaces.bias.data[4 * ROAD : 4 * ROAD + 4] = ROAD_BIAS
+    (folder / "head.safetensors").write_bytes(head.to_bytes())
+    return NetworkSpec(detector, second, folder / "head.safetensors", INPUT_SIZE, stem=own, band=band and stem)
 
 
 @torch.no_grad()
@@ -107,9 +123,9 @@ def randomise(model):
 
 def full_size_spec(folder, family):
     """The real DETR with DINOv2, or a seeded D-DETR of the published size."""
-    channels, context = [256, 512, 1024], None
+    channels, context, stem = list(STEM_WIDTHS), None, Weights.of("timm/resnet18.a1_in1k")
     if family == "detr":
-        name, context, channels = "facebook/detr-resnet-50", Weights.of("facebook/dinov2-small"), [*channels, 384, 384]
+        name, context, channels = "facebook/detr-resnet-50", Weights.of("facebook/dinov2-small"), [64, 128, 384, 384]
     else:
         staged = family == "two-stage"
         config = transformers.DeformableDetrConfig(
@@ -120,5 +136,5 @@ def full_size_spec(folder, family):
         )
         name = str(folder / "detector")
         randomise(transformers.DeformableDetrForObjectDetection(config)).save_pretrained(name)
-    (folder / "head").write_bytes(randomise(ObstacleHead(channels, [48, 80, 64, 96, 288][: len(channels)])).to_bytes())
-    return NetworkSpec(Weights.of(name), context, folder / "head")
+    (folder / "head").write_bytes(randomise(ObstacleHead(channels, [56, 72, 96, 288][: len(channels)])).to_bytes())
+    return NetworkSpec(Weights.of(name), context, folder / "head", stem=stem, band=True)

@@ -76,7 +76,7 @@ def test_its_stored_examples_can_be_taught_from_again(tmp_path):
     from cgs_perception.training.teaching.syllabus import Syllabus
 
     syllabus = Syllabus(Bundle.load(FIXTURE))
-    syllabus.teach({"Kegel ä": []}, (), 0)
+    syllabus.teach({"Kegel ä": []}, {}, 0)
     assert "Kegel ä" in decide(syllabus.write(tmp_path / "again")).labels
 
 

@@ -15,7 +15,6 @@ from cgs_perception.evaluation.report import ReportFiles
 from cgs_perception.media.bag_writer import read_shots, write_bag
 from cgs_perception.media.datasets import load_dataset
 from cgs_perception.media.detecting import detect_frames
-from cgs_perception.media.frames import raise_error
 from cgs_perception.media.outputs import Outputs
 from cgs_perception.media.sources import find_sources, read_sources
 from cgs_perception.media.videos import write_video
@@ -44,7 +43,7 @@ def detect_rows(detector: Detector, seconds: float = 12) -> Iterator[Row]:
         ):
             start, sources = time.perf_counter(), find_sources([source])
             outputs = Outputs(folder / "found.jsonl", folder / drawn, sources, overwrite=True)
-            outputs.write(detect_frames(detector, read_sources(sources), raise_error))
+            outputs.write(detect_frames(detector, read_sources(sources)))
             rate, after = count / (time.perf_counter() - start), _rate(detector, sample)
             yield Row(f"cgs detect on {what}", rate, "frames/s", (before + after) / 2, "the detector alone")
             before = after

@@ -12,7 +12,6 @@ from cgs_perception.cli.options import positive, share
 from cgs_perception.evaluation.comparison import Limits, compare
 from cgs_perception.evaluation.comparison_report import write_comparison
 from cgs_perception.media.ignore_mask import read_ignore_mask
-from cgs_perception.media.overlap import read_ahead
 from cgs_perception.media.sources import find_sources, read_sources
 from cgs_perception.runtime import BACKENDS
 
@@ -50,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if not sources:
         return 1
     output = args.output or Path(tempfile.mkdtemp(prefix="cgs-compare-"))
-    frames = read_ahead(read_sources(sources, topic=args.topic, on_error=failures))
+    frames = read_sources(sources, topic=args.topic, on_error=failures)
     changes = compare(old, new, tqdm(frames, unit="frame", leave=False, disable=None), args.backend, ignore)
     totals = write_comparison(changes, output, args.pictures)
     print(f"frames: {totals.frames}; boxes of {args.old}: {totals.old_boxes}")

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
@@ -20,6 +21,10 @@ from cgs_perception.media.ignore_mask import read_ignore_mask
 from cgs_perception.media.images import IMAGE_SUFFIXES
 from cgs_perception.media.outputs import Outputs, Result
 from cgs_perception.media.sources import find_sources, read_sources
+from cgs_perception.scene.pipeline import Pipeline
+from cgs_perception.scene.road_seen import DRIVABLE
+from cgs_perception.scene.tracking import TrackerSettings
+from cgs_perception.scene.visibility import BLIND, DEGRADED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +34,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--topic", help="the image topic, for a bag with several")
     parser.add_argument("--min-score", type=share, metavar="S", help="replaces every threshold; 0 for curves and mAP")
     parser.add_argument("--no-tracking", action="store_true", help="take a video's or bag's frames one by one")
+    parser.add_argument(
+        "--confirm-s",
+        type=float,
+        default=TrackerSettings.confirm_s,
+        metavar="S",
+        help="how long an unknown must persist in a video or bag (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--frozen-after-s", type=float, default=1.0, metavar="S", help="one picture for this long is frozen; 0: never"
+    )
+    parser.add_argument("--drivable", choices=DRIVABLE, default="road", help="paved adds footways and indoor floors")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier output")
     add_detector_options(parser)
     add_decision_options(parser)
@@ -42,16 +58,18 @@ def run(args: argparse.Namespace) -> int:
     outputs = Outputs(args.output, args.draw, sources, overwrite=args.overwrite)
     ignore = read_ignore_mask(args.ignore_mask) if args.ignore_mask else None
     total = len(sources) if all(path.suffix.lower() in IMAGE_SUFFIXES for path in sources) else None
+    tracking = None if args.no_tracking else TrackerSettings(confirm_s=args.confirm_s)
+    options = {"min_score": args.min_score, "frozen_after_s": args.frozen_after_s, "drivable": args.drivable}
+    new_pipeline = partial(Pipeline, tracking, **options)
+    new_pipeline()  # A wrong setting is refused before the network is loaded.
     counts: Counter[str] = Counter()
 
     def results(detector: Detector) -> Iterator[Result]:
         frames = read_sources(sources, topic=args.topic, on_error=failures)
-        found = detect_frames(
-            detector, frames, failures, tracking=not args.no_tracking, min_score=args.min_score, ignore=ignore
-        )
-        for frame, detections in tqdm(found, total=total, unit="frame", leave=False, disable=None):
-            counts.update(["frames", *detections.kinds.tolist()])
-            yield frame, detections
+        found = detect_frames(detector, frames, failures, new_pipeline=new_pipeline, ignore=ignore)
+        for frame, outcome in tqdm(found, total=total, unit="frame", leave=False, disable=None):
+            counts.update(["frames", outcome.visibility.state, *outcome.published.kinds.tolist()])
+            yield frame, outcome
 
     with closing(Detector.load(args.model, args.backend, settings=Settings(args.method))) as detector:
         if ignore:
@@ -60,5 +78,6 @@ def run(args: argparse.Namespace) -> int:
         outputs.write(results(detector))
         rate = counts["frames"] / (time.perf_counter() - start)
     boxes = ", ".join(f"{counts[kind]} {kind}" for kind in (KNOWN, TAUGHT, UNKNOWN))
-    print(f"frames: {counts['frames']}, at {rate:.1f} a second on {backend}; boxes: {boxes}", file=sys.stderr)
+    unseen = "".join(f"; {counts[state]} {state}" for state in (DEGRADED, BLIND) if counts[state])
+    print(f"frames: {counts['frames']}, at {rate:.1f} a second on {backend}{unseen}; boxes: {boxes}", file=sys.stderr)
     return failures.exit_status()

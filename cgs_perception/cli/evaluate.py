@@ -1,18 +1,22 @@
-"""`cgs evaluate`: accuracy on labelled data, as tables, JSON and a page."""
+"""`cgs evaluate`: accuracy on labelled data, as tables, JSON and a page; or phantoms on a drive."""
 
 import argparse
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from tqdm import tqdm
+
 from cgs_perception.bundle import Bundle
 from cgs_perception.cli.batch import Failures
-from cgs_perception.cli.options import add_detector_options
+from cgs_perception.cli.options import add_detector_options, add_drive_options
 from cgs_perception.decision.kinds import Decision
 from cgs_perception.decision.settings import METHODS
 from cgs_perception.detector import Detector
 from cgs_perception.errors import InputError
 from cgs_perception.media.datasets import label_files, load_dataset
+from cgs_perception.media.detecting import detect_frames
 from cgs_perception.media.ignore_mask import read_ignore_mask
+from cgs_perception.media.sources import read_frames
 from cgs_perception.media.weather import CONDITIONS
 
 
@@ -23,8 +27,8 @@ def budget(text: str) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("datasets", nargs="+", type=Path, metavar="DATASET", help="COCO or CODA sets")
-    parser.add_argument("--output", type=Path, metavar="DIR", help="where to write report.json and report.html")
+    parser.add_argument("datasets", nargs="*", type=Path, metavar="DATASET", help="COCO or CODA sets")
+    parser.add_argument("--output", type=Path, metavar="DIR", help="where to write the report")
     parser.add_argument("--detections", type=Path, metavar="F.jsonl", help="score this `cgs detect` file instead")
     parser.add_argument("--method", action="append", choices=METHODS, help="may be repeated (default: all)")
     parser.add_argument("--weather", action="store_true", help=f"also under synthetic {', '.join(CONDITIONS)}")
@@ -33,9 +37,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ignore-mask", type=Path, metavar="FILE", help="an image or polygons: bonnet and mirrors")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier report")
     add_detector_options(parser)
+    add_drive_options(parser.add_argument_group("in place of data sets: count phantoms on a drive without obstacles"))
 
 
 def run(args: argparse.Namespace) -> int:
+    if bool(args.datasets) == bool(args.clear_drive):
+        raise InputError("give either data sets or --clear-drive")
+    return _on_drive(args) if args.clear_drive else _on_datasets(args)
+
+
+def _on_drive(args: argparse.Namespace) -> int:
+    from cgs_perception.evaluation.drives import DriveTally, as_drive, check_output
+
+    for option in ("detections", "method", "weather", "ablation"):
+        if getattr(args, option):
+            raise InputError(f"--{option} needs labels, so it cannot go with --clear-drive")
+    if args.output:
+        check_output(args.output, overwrite=args.overwrite)
+    failures, tally = Failures("evaluate"), DriveTally()
+    ignore = read_ignore_mask(args.ignore_mask) if args.ignore_mask else None
+    frames = as_drive(read_frames(args.clear_drive, topic=args.topic, on_error=failures), args.fps)
+    with closing(Detector.load(args.model, args.backend)) as detector:
+        for result in tqdm(detect_frames(detector, frames, failures, ignore=ignore), leave=False, disable=None):
+            tally.add(*result)
+    print("\n".join(f"{name}: {value}" for name, value in tally.figures.items()))
+    if args.output:
+        tally.write(args.output)
+        print(f"\nwrote {args.output}")
+    return failures.exit_status()
+
+
+def _on_datasets(args: argparse.Namespace) -> int:
     from cgs_perception.evaluation.from_detector import DetectorObserver, Plan
     from cgs_perception.evaluation.from_file import FileObserver
     from cgs_perception.evaluation.protocol import Observer, evaluate

@@ -3,10 +3,13 @@
 import argparse
 import io
 import logging
+import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
+from threading import current_thread, main_thread
 
 from cgs_perception import __version__
 from cgs_perception.errors import CgsError
@@ -42,7 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         logging.basicConfig(format="%(message)s")
         logging.getLogger("cgs_perception").setLevel(logging.INFO)
         warnings.filterwarnings("ignore", module="PIL")  # What matters of a picture's faults is raised.
-        return int(args.run(args))
+        with _ending_on_sigterm():
+            return int(args.run(args))
     except (CgsError, OSError) as error:
         print(f"{prefix}: {error}", file=sys.stderr)
         return 1
@@ -54,6 +58,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+@contextmanager
+def _ending_on_sigterm() -> Iterator[None]:
+    """As on Ctrl-C, so that unfinished outputs and unpacked bags are removed."""
+    if current_thread() is not main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _parse(words: list[str]) -> argparse.Namespace:

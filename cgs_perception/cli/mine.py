@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cgs_perception.mining.folder import MiningFolder
+    from cgs_perception.mining.folder import MiningFolder, space_of
     from cgs_perception.mining.miner import Miner
     from cgs_perception.mining.run import Runner, mine
 
@@ -36,7 +36,8 @@ def run(args: argparse.Namespace) -> int:
     ignore = read_ignore_mask(args.ignore_mask) if args.ignore_mask else None
     load = partial(Detector.load, args.model and bundle.path.absolute(), args.backend)
     miner = Miner(MiningFolder.for_bundle(args.output, bundle), load, ignore)
-    done = mine(miner, args.inputs, topic=args.topic, stride=args.stride, spread=args.spread, runner=runner)
+    options = {"topic": args.topic, "stride": args.stride, "spread": args.spread}
+    done = mine(miner, args.inputs, space=space_of(bundle), runner=runner, **options)
     rate = f", at {done.frames / done.seconds:.1f} a second" if done.frames else ""
     print(f"frames: {done.frames}{rate}; new records: {done.new_records}; files mined before: {done.mined_before}")
     print(f"{args.output} holds {done.records} records in {done.groups} groups: name them with `cgs review`")

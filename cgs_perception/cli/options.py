@@ -21,6 +21,13 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def rate(text: str) -> float:
+    """An argparse type for a number above 0."""
+    if not 0 < float(text) < 1e6:
+        raise argparse.ArgumentTypeError(f"{text} is not a number above 0")
+    return float(text)
+
+
 def seed(text: str) -> int:
     """An argparse type for a seed that NumPy, torch and scikit-learn all take."""
     if not 0 <= int(text) < 2**31:
@@ -33,6 +40,12 @@ def add_detector_options(parser: argparse.ArgumentParser) -> None:
         "--model", type=Path, metavar="BUNDLE", help="a bundle folder, or a shipped one: default or fast"
     )
     parser.add_argument("--backend", choices=BACKENDS, default="auto", help="default: auto, the first that passes")
+
+
+def add_drive_options(group: argparse._ArgumentGroup) -> None:
+    group.add_argument("--clear-drive", nargs="+", type=Path, metavar="INPUT", help="bags, videos or folders")
+    group.add_argument("--fps", type=rate, help="the frame rate of a folder of images")
+    group.add_argument("--topic", help="the image topic of a bag")
 
 
 def add_decision_options(parser: argparse.ArgumentParser) -> None:

@@ -13,6 +13,7 @@ from cgs_perception.cli.options import positive
 from cgs_perception.errors import InputError
 from cgs_perception.media.outputs import Outputs, Result
 from cgs_perception.ros import NODE_NAME
+from cgs_perception.scene.pipeline import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
             else:
                 counts["answered"] += 1
                 if writing:
-                    yield answer.read(), answer.detections
+                    yield answer.read(), Outcome(answer.visibility, answer.detections)
 
     if writing:
         outputs.write(results())

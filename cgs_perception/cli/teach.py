@@ -18,6 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action.add_argument(
         "dataset", nargs="?", type=Path, metavar="DATASET", help="COCO, YOLO, crops, or a mining folder"
     )
+    action.add_argument(
+        "--from", dest="source", type=Path, metavar="BUNDLE", help="carry that bundle's taught classes over to --model"
+    )
     action.add_argument("--list", action="store_true", help="show --model's taught classes")
     action.add_argument("--remove", nargs="+", metavar="CLASS", help="write a bundle without these taught classes")
     action.add_argument("--remove-background", action="store_true", help="write one without background prototypes")
@@ -47,6 +50,10 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--background takes a mining folder, whose groups were marked in `cgs review`")
     if args.remove_background:
         without_phantoms(bundle).derive(args.output, {})
+    elif args.source:
+        from cgs_perception.training.teaching.carrying import carry_over
+
+        _report(carry_over(Bundle.load(args.source), bundle, args.output, args.seed))
     elif args.remove:
         from cgs_perception.training.teaching.syllabus import Syllabus
 
@@ -70,7 +77,10 @@ def _teach(bundle: Bundle, args: argparse.Namespace) -> None:
         lessons = Lessons(args.dataset)
         if not (lessons.named or args.background):
             raise InputError(f"{args.dataset} has no named group: name some with `cgs review`, or pass --background")
-        dataset, bundle = lessons.dataset(), lessons.with_background(bundle) if args.background else bundle
+        dataset, bundle = (
+            lessons.dataset(),
+            lessons.with_background(bundle, args.backend) if args.background else bundle,
+        )
     else:
         dataset = load_examples(args.dataset)
     options = {"shots": args.shots, "seed": args.seed, "only": args.only, "replaces": args.replace}

@@ -9,7 +9,7 @@ from cgs_perception.detections import Flags, Floats
 _SAME_IOU = 0.4
 _PART_SHARE = 0.7
 _WHOLE_BONUS = 0.25
-_GROUND_AROUND = [HEAD_SCORES.index(f"{surface}_around") for surface in ("road", "verge")]
+_GROUND_AROUND = [HEAD_SCORES.index(f"{surface}_around") for surface in ("road", "verge", "pavement")]
 _STANDS_ALONE = 0.8
 
 

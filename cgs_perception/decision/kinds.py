@@ -1,6 +1,8 @@
-"""Which candidates are published, and as what."""
+"""Which candidates are published, and as what. `Decision._decide` names the steps of docs/architecture.md."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -12,11 +14,15 @@ from cgs_perception.decision.consistency import check_consistency
 from cgs_perception.decision.duplicates import distinct, repeats, repeats_known
 from cgs_perception.decision.estimators import estimator_from
 from cgs_perception.decision.ignore import IgnoreMask
-from cgs_perception.decision.objectness import FEATURES
+from cgs_perception.decision.objectness import features_of_methods
+from cgs_perception.decision.own_body import body_outline, on_body
 from cgs_perception.decision.phantoms import Phantoms
 from cgs_perception.decision.prototypes import PrototypeSpace
+from cgs_perception.decision.regions import obstacle_regions
 from cgs_perception.decision.settings import Settings
+from cgs_perception.decision.surface_map import SurfaceMap
 from cgs_perception.decision.taught import CONFIDENT, Taught
+from cgs_perception.decision.templates import View
 from cgs_perception.detections import KNOWN, UNKNOWN, Detections, Flags, Floats, Indices
 from cgs_perception.errors import InputError
 
@@ -24,23 +30,41 @@ MOST_BOXES = 100
 """Boxes that only a `min_score` lets through are cut to keep a frame within this many. Confident ones never are."""
 
 
+@dataclass(frozen=True, eq=False)
+class _Frame:
+    """What the steps share. Until the last step, every box is in shares of the frame."""
+
+    candidates: Candidates
+    boxes: Floats
+    objectness: Floats
+    """-1 for a candidate that the method does not score."""
+    shape: tuple[int, int]
+    thresholds: Thresholds
+    min_score: float | None
+    ignore: IgnoreMask | None
+    body: Floats | None
+
+    def least(self, threshold: float) -> float:
+        return threshold if self.min_score is None else min(self.min_score, threshold)
+
+
 class Decision:
     def __init__(self, bundle: Bundle) -> None:
         check_consistency(bundle)
         self._manifest = manifest = bundle.manifest
-        self._estimators = {m: estimator_from(arrays) for m in FEATURES if (arrays := bundle.group(f"objectness/{m}"))}
+        self._features = features_of_methods(manifest)
+        stored = {method: bundle.group(f"objectness/{method}") for method in self._features}
+        self._estimators = {method: estimator_from(arrays) for method, arrays in stored.items() if arrays}
         self._space = PrototypeSpace(bundle.group("prototypes"))
         self._taught = Taught(bundle, self._space) if manifest.taught else None
         self._phantoms = Phantoms.of(bundle)
         self._blas = ThreadpoolController().select(user_api="blas")
         self._prototype_classes = np.array(manifest.prototype_classes)
         labelled = np.array([label is not None for label in manifest.labels])
-        self._class_of = np.where(labelled, labelled.cumsum() - 1, -1)
         self._gaps = np.where(labelled, 0, -np.inf).astype(np.float32)
+        self._names = np.array([label or "" for label in manifest.labels])
         self.classes = tuple(label for label in manifest.labels if label is not None)
-        self._labels = np.array([*self.classes, UNKNOWN])
-        self._protected = np.isin(self._labels, manifest.protected)
-        self._rejectable = np.isin(self._labels, manifest.prototype_classes) & ~self._protected
+        self._rejectable = sorted(set(manifest.prototype_classes) - set(manifest.protected))
 
     def thresholds(self, settings: Settings) -> Thresholds:
         if settings.method not in self._manifest.thresholds:
@@ -55,7 +79,7 @@ class Decision:
         """For all N candidates by `fused`, for the Q queries by NAN-SPOT, and for none by `closed-set`."""
         if method == "closed-set":
             return np.empty(0, np.float32)
-        return self._estimators[method].predict(FEATURES[method](candidates))
+        return self._estimators[method].predict(self._features[method](candidates))
 
     def __call__(
         self,
@@ -64,90 +88,118 @@ class Decision:
         settings: Settings,
         min_score: float | None = None,
         ignore: IgnoreMask | None = None,
+        body: Floats | None = None,
     ) -> Detections:
         """Kinds follow the thresholds alone, so a `min_score` adds or removes boxes but changes none."""
-        # After each product, more threads would spin for up to 0.1 s on the cores that the next frame needs.
-        with self._blas.limit(limits=1):
-            return self._decide(candidates, shape, settings, min_score, ignore)
-
-    def _decide(
-        self,
-        candidates: Candidates,
-        shape: tuple[int, int],
-        settings: Settings,
-        min_score: float | None,
-        ignore: IgnoreMask | None,
-    ) -> Detections:
-        thresholds = self.thresholds(settings)
-        least_known, least_unknown = (
-            t if min_score is None else min_score for t in (thresholds.known, thresholds.unknown)
-        )
-        boxes = candidates.boxes_xyxy.clip(0, 1)
-        real, hidden, exempt = areas(boxes) * shape[0] * shape[1] >= 1, np.zeros(len(boxes), bool), self._protected
+        thresholds, boxes = self.thresholds(settings), candidates.boxes_xyxy.clip(0, 1)
         if ignore:
             ignore.check_classes(self.classes)
-            hidden, exempt = ignore.hides(boxes, shape), exempt & ~np.isin(self._labels, list(ignore.drops))
+        fused, surfaces = settings.method == "fused", SurfaceMap.of(candidates)
+        body = (body_outline(surfaces) if body is None else body) if fused else None
+        # After each product, more threads would spin for up to 0.1 s on the cores that the next frame needs.
+        with self._blas.limit(limits=1):
+            objectness, estimates = np.full(len(boxes), -1, np.float32), self.objectness(candidates, settings.method)
+            objectness[: len(estimates)] = estimates
+            frame = _Frame(candidates, boxes, objectness, shape, thresholds, min_score, ignore, body)
+            return _best_first(self._decide(frame, surfaces, fused=fused), min_score or 0)
 
-        rows, classes, scores, confident = self._named(candidates, thresholds.known, least_known)
-        seen = real[rows] & (exempt[classes] | ~hidden[rows])
-        rows, classes, scores, confident = rows[seen], classes[seen], scores[seen], confident[seen]
+    def _decide(self, frame: _Frame, surfaces: SurfaceMap, *, fused: bool) -> Detections:
+        known, queries = self._known(frame)
+        unknown = _one_for_each_thing(self._unknown(frame, known), frame)
+        if fused and self._manifest.stem:
+            unknown = self._with_regions(frame, surfaces, known, unknown)
+        if fused:
+            known = self._after_rejection(frame, known, frame.objectness[queries], unknown)
+        found = known.joined(unknown)
+        found = replace(found, boxes_xyxy=found.boxes_xyxy * np.array(frame.shape[::-1] * 2, np.float32))
+        return self._with_taught(frame, self._taught, found) if fused and self._taught else found
 
-        objectness, least = np.full(len(boxes), -1, np.float32), min(least_unknown, thresholds.unknown)
-        estimates = self.objectness(candidates, settings.method)
-        objectness[: len(estimates)] = estimates
-        # Few candidates can still be published, and only those are embedded. Rows are places among them from here on.
-        visible = real & ~hidden
-        left = visible & (objectness >= least)
-        left[rows] = True
-        rows, boxes, objectness = left.cumsum()[rows] - 1, boxes[left], objectness[left]
-        embeddings = self._space.embed(candidates.features[left])
-        nearest, distances = self._space.nearest(embeddings)
-        objectness = self._phantoms.silence(objectness, embeddings, distances)
-        eligible = np.flatnonzero(visible[left] & (objectness >= least))
-        surfaces = candidates.head_scores[left][eligible]
-        eligible = eligible[~repeats_known(boxes[eligible], surfaces, boxes[rows[confident]])]
-        eligible = eligible[np.argsort(-objectness[eligible], kind="stable")]
-        unknown = eligible[distinct(boxes[eligible], objectness[eligible], thresholds.unknown)]
-
-        if settings.method == "fused":
-            limits = self._manifest.rejection
-            doubtful = confident & self._rejectable[classes] & (scores < limits.doubtful_below)
-            rejected = doubtful & (distances[rows] > limits.distance) & (objectness[rows] >= thresholds.unknown)
-            if rejected.any():  # As an unknown, one that repeats another box would have to go; so it keeps its name.
-                published = np.concatenate([rows[confident], unknown[objectness[unknown] >= thresholds.unknown]])
-                rejected &= repeats(boxes[rows], boxes[published]).sum(1) == 1
-                classes[rejected], scores[rejected] = len(self.classes), objectness[rows[rejected]]
-
-        rows = np.concatenate([rows, unknown])
-        classes = np.concatenate([classes, np.full(len(unknown), len(self.classes))])
-        scores = np.concatenate([scores, objectness[unknown]])
-        confident = np.concatenate([confident, objectness[unknown] >= thresholds.unknown])
-        found = Detections(
-            boxes_xyxy=boxes[rows] * np.array(shape[::-1] * 2, np.float32),
-            scores=scores,
-            labels=self._labels[classes],
-            kinds=np.where(classes == len(self.classes), UNKNOWN, KNOWN),
-            confident=confident,
-            embeddings=embeddings[rows],
-            nearest=self._prototype_classes[nearest[rows]],
-            distances=distances[rows],
-        )
-        if self._taught and settings.method == "fused":
-            taught = self._taught.detect(candidates, shape, CONFIDENT if min_score is None else min_score, ignore)
-            found = self._taught.merge(found, taught)
-        return _best_first(found, min_score or 0)
-
-    def _named(self, candidates: Candidates, threshold: float, least: float) -> tuple[Indices, Indices, Floats, Flags]:
-        """The query, class, score and confidence of each known box."""
-        scores = candidates.class_scores
-        rows, columns = np.divmod(np.flatnonzero(scores >= min(least, threshold)), scores.shape[1])
-        named = self._class_of[columns] >= 0
-        rows, columns = rows[named], columns[named]
+    def _known(self, frame: _Frame) -> tuple[Detections, Indices]:
+        """The boxes that the detector names, and the query of each."""
+        scores, threshold = frame.candidates.class_scores, frame.thresholds.known
+        rows, columns = np.divmod(np.flatnonzero(scores + self._gaps >= frame.least(threshold)), scores.shape[1])
         found = scores[rows, columns]
         wanted = best = (scores + self._gaps).argmax(1)[rows] == columns
-        if self._manifest.multi_label and least < threshold:  # Runners-up count towards mAP, as in the library.
+        if self._manifest.multi_label and frame.least(threshold) < threshold:
+            # Runners-up count towards mAP, as in the library.
             wanted = best | (found >= (np.partition(found, -MOST_BOXES)[-MOST_BOXES] if len(found) > MOST_BOXES else 0))
-        return rows[wanted], self._class_of[columns[wanted]], found[wanted], (best & (found >= threshold))[wanted]
+        confident = (best & (found >= threshold))[wanted]
+        rows, names, found = rows[wanted], self._names[columns[wanted]], found[wanted]
+        seen = self._in_sight(frame, frame.boxes[rows], names)
+        rows, features = rows[seen], frame.candidates.features[rows[seen]]
+        return self._described(frame.boxes[rows], features, names[seen], found[seen], confident[seen], KNOWN), rows
+
+    def _unknown(self, frame: _Frame, known: Detections) -> Detections:
+        """The candidates with enough objectness that repeat no known box."""
+        rows = np.flatnonzero(frame.objectness >= frame.least(frame.thresholds.unknown))
+        named = known.boxes_xyxy[known.confident]
+        rows = rows[~repeats_known(frame.boxes[rows], frame.candidates.head_scores[rows], named)]
+        return self._as_unknown(frame, frame.boxes[rows], frame.candidates.features[rows], frame.objectness[rows])
+
+    def _with_regions(self, frame: _Frame, surfaces: SurfaceMap, known: Detections, unknown: Detections) -> Detections:
+        """The unknowns, with a box for each region of obstacle surface that has none."""
+        named = known.boxes_xyxy[known.confident]
+        boxes, scores = obstacle_regions(surfaces, named, unknown.boxes_xyxy[unknown.confident])
+        wanted = (scores >= frame.least(frame.thresholds.unknown)) & ~repeats(boxes, named).any(1)
+        if not wanted.any():
+            return unknown
+        view = View.of(frame.candidates)
+        regions = self._as_unknown(frame, boxes[wanted], view.pool(boxes[wanted] * view.extent), scores[wanted])
+        return _one_for_each_thing(unknown.joined(regions), frame)
+
+    def _after_rejection(self, frame: _Frame, known: Detections, objectness: Floats, unknown: Detections) -> Detections:
+        """A doubtful box that is far from every prototype loses its name, if it would be published without one."""
+        limits = self._manifest.rejection
+        rejected = known.confident & (known.scores < limits.doubtful_below) & (known.distances > limits.distance)
+        rejected &= (objectness >= frame.thresholds.unknown) & np.isin(known.labels, self._rejectable)
+        if not rejected.any():
+            return known
+        rejected &= ~self._phantoms.silences(known.embeddings, known.distances)
+        # As an unknown, one that repeats another box would have to go; so it keeps its name.
+        published = np.concatenate([known.boxes_xyxy[known.confident], unknown.boxes_xyxy[unknown.confident]])
+        rejected &= repeats(known.boxes_xyxy, published).sum(1) == 1
+        return replace(
+            known,
+            labels=np.where(rejected, UNKNOWN, known.labels),
+            kinds=np.where(rejected, UNKNOWN, known.kinds),
+            scores=np.where(rejected, objectness, known.scores),
+        )
+
+    def _with_taught(self, frame: _Frame, taught: Taught, found: Detections) -> Detections:
+        sought = taught.detect(frame.candidates, frame.shape, frame.least(CONFIDENT))
+        boxes = sought.boxes_xyxy / np.array(frame.shape[::-1] * 2, np.float32)
+        return taught.merge(found, sought[self._in_sight(frame, boxes.clip(0, 1), sought.labels)])
+
+    def _in_sight(self, frame: _Frame, boxes: Floats, names: np.ndarray) -> Flags:
+        """Not empty, not on the vehicle's own body, and not hidden by the user's mask."""
+        seen = areas(boxes) * frame.shape[0] * frame.shape[1] >= 1
+        if frame.body is not None and frame.body.min() < 1:
+            seen &= ~on_body(boxes, names, frame.body)
+        if frame.ignore:
+            exempt = np.isin(names, sorted(set(self._manifest.protected) - frame.ignore.drops))
+            seen &= exempt | ~frame.ignore.hides(boxes, frame.shape)
+        return np.asarray(seen)
+
+    def _as_unknown(self, frame: _Frame, boxes: Floats, features: Floats, scores: Floats) -> Detections:
+        """Those that are in sight, and that no background prototype silences."""
+        names = np.full(len(boxes), UNKNOWN)
+        found = self._described(boxes, features, names, scores, scores >= frame.thresholds.unknown, UNKNOWN)
+        return found[self._in_sight(frame, boxes, names) & ~self._phantoms.silences(found.embeddings, found.distances)]
+
+    def _described(
+        self, boxes: Floats, features: Floats, names: np.ndarray, scores: Floats, confident: Flags, kind: str
+    ) -> Detections:
+        embeddings = self._space.embed(features)
+        nearest, distances = self._space.nearest(embeddings)
+        kinds = np.full(len(boxes), kind)
+        return Detections(
+            boxes, scores, names, kinds, confident, embeddings, self._prototype_classes[nearest], distances
+        )
+
+
+def _one_for_each_thing(unknown: Detections, frame: _Frame) -> Detections:
+    order = np.argsort(-unknown.scores, kind="stable")
+    return unknown[order[distinct(unknown.boxes_xyxy[order], unknown.scores[order], frame.thresholds.unknown)]]
 
 
 def _best_first(found: Detections, least: float) -> Detections:

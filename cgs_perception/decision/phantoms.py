@@ -9,7 +9,7 @@ import numpy as np
 
 from cgs_perception.bundle import Bundle, grouped
 from cgs_perception.decision.prototypes import PrototypeSpace
-from cgs_perception.detections import Floats
+from cgs_perception.detections import Flags, Floats
 
 _GROUP = "phantoms"
 _REACH = (0.15, 0.4)
@@ -38,13 +38,11 @@ class Phantoms:
     def distances(self, embeddings: Floats) -> Floats:
         return PrototypeSpace({"prototypes": self.centres}).distances(embeddings)
 
-    def silence(self, objectness: Floats, embeddings: Floats, class_distances: Floats) -> Floats:
-        """Objectness, below every threshold where a candidate is in reach and nearer than to any class's prototype."""
+    def silences(self, embeddings: Floats, class_distances: Floats) -> Flags:
+        """Which boxes are within a prototype's reach, and nearer to it than to any class's prototype."""
         if not len(self):
-            return objectness
-        distances = self.distances(embeddings)
-        near = distances < np.minimum(self.reaches, class_distances[:, None])
-        return np.where(near.any(1), np.float32(-1), objectness)
+            return np.zeros(len(embeddings), bool)
+        return np.asarray((self.distances(embeddings) < np.minimum(self.reaches, class_distances[:, None])).any(1))
 
 
 def fit_phantoms(looks: Sequence[Floats]) -> Phantoms:

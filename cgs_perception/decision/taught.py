@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgs_perception.boxes import areas, overlaps
+from cgs_perception.boxes import overlaps
 from cgs_perception.bundle import Arrays, Bundle
 from cgs_perception.candidates import Candidates
 from cgs_perception.decision.duplicates import distinct
 from cgs_perception.decision.estimators import logistic
-from cgs_perception.decision.ignore import IgnoreMask
 from cgs_perception.decision.prototypes import PrototypeSpace
 from cgs_perception.decision.search import search
 from cgs_perception.decision.templates import Template, View
@@ -74,12 +73,9 @@ class Taught:
         self._prototypes = np.array([bundle.manifest.prototype_classes.index(name) for name in self._classes])
         self._thresholds = np.array([each.threshold for each in self._classes.values()])
 
-    def detect(
-        self, candidates: Candidates, shape: tuple[int, int], least: float, ignore: IgnoreMask | None
-    ) -> Detections:
+    def detect(self, candidates: Candidates, shape: tuple[int, int], least: float) -> Detections:
         """Every class's boxes from that score up, best first. A confident box silences other classes on its object."""
-        view, names = View.of(candidates, shape, self._manifest.input_size), self._manifest.prototype_classes
-        least = min(least, CONFIDENT)
+        view, names = View.of(candidates), self._manifest.prototype_classes
         floors = self._thresholds + np.log(least / (1 - least)) / _SHARPNESS if least else None
         classes, cells, raw, embeddings = find(self._templates, self._prototypes, self._space, view, floors)
         scores = logistic(_SHARPNESS * (raw - self._thresholds[classes])).astype(np.float32)
@@ -95,8 +91,7 @@ class Taught:
             nearest=np.array(names)[nearest],
             distances=distances,
         )
-        seen = (scores >= least) & (areas(taught.boxes_xyxy) >= 1)
-        taught = taught[seen & ~ignore.hides(boxes, shape) if ignore else seen]
+        taught = taught[scores >= least]
         taught = taught[np.argsort(-taught.scores, kind="stable")]
         outscored = np.triu(overlaps(taught.boxes_xyxy[taught.confident], taught.boxes_xyxy)[0] >= _RIVAL_IOU, 1)
         return taught[np.flatnonzero(~outscored.any(0))]

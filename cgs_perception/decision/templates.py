@@ -13,7 +13,6 @@ import numpy as np
 from cgs_perception.boxes import areas
 from cgs_perception.candidates import MAP_STRIDE, Candidates
 from cgs_perception.detections import Floats
-from cgs_perception.network_spec import resized_shape
 
 _PARTS = [(x / 3, y / 3, (x + 1) / 3, (y + 1) / 3) for x in range(3) for y in range(3)]
 REGIONS = np.array([*_PARTS, (-0.25, 0, 0, 1), (1, 0, 1.25, 1), (0, -0.25, 1, 0), (0, 1, 1, 1.25)], np.float32)
@@ -48,8 +47,8 @@ class View:
     proposals: Floats
 
     @classmethod
-    def of(cls, candidates: Candidates, shape: tuple[int, int], input_size: tuple[int, int]) -> View:
-        extent = np.array(resized_shape(*shape, input_size)[::-1] * 2, np.float32) / MAP_STRIDE
+    def of(cls, candidates: Candidates) -> View:
+        extent = np.tile(candidates.view_hw[::-1], 2) / MAP_STRIDE
         columns, rows = np.ceil(extent[:2]).astype(int)
         boxes = candidates.boxes_xyxy.clip(0, 1) * extent
         return cls(

@@ -15,6 +15,7 @@ from cgs_perception.decision.ignore import IgnoreMask
 from cgs_perception.detections import Detections
 from cgs_perception.detector import Detector
 from cgs_perception.evaluation.matching import match
+from cgs_perception.media.detecting import detect_side_by_side
 from cgs_perception.media.frames import SourceFrame
 
 
@@ -94,15 +95,12 @@ class Totals:
 def compare(
     old: Bundle, new: Bundle, frames: Iterable[SourceFrame], backend: str = "auto", ignore: IgnoreMask | None = None
 ) -> Iterator[tuple[SourceFrame, Change]]:
-    """Frame by frame, untracked. Bundles of one network share its pass, so that only their decisions differ."""
+    """What each would publish. Bundles of one network share its pass, so that only their decisions differ."""
     with ExitStack() as stack:
         before = stack.enter_context(closing(Detector.load(old.path, backend)))
         shared = old.network.key == new.network.key
         after = (
             Detector(new, before.backend) if shared else stack.enter_context(closing(Detector.load(new.path, backend)))
         )
-        for frame in frames:
-            shape, candidates = (frame.rgb.shape[0], frame.rgb.shape[1]), before.candidates(frame.rgb)
-            was = before.decide(candidates, shape, ignore=ignore)
-            now = after.decide(candidates if shared else after.candidates(frame.rgb), shape, ignore=ignore)
-            yield frame, Change.between(was, now, old.manifest.protected)
+        for frame, (was, now) in detect_side_by_side([before, after], frames, ignore=ignore):
+            yield frame, Change.between(was.published, now.published, old.manifest.protected)

@@ -21,6 +21,7 @@ from cgs_perception.evaluation.tally import Tally, Verdicts, Views
 from cgs_perception.evaluation.truth import Truth
 from cgs_perception.media.frames import OnError, decode_each
 from cgs_perception.media.weather import CONDITIONS
+from cgs_perception.scene.pipeline import Pipeline, deciding
 from cgs_perception.training.candidate_cache import CandidateCache
 
 _CLOSED_SET = "closed-set"
@@ -42,6 +43,7 @@ class DetectorObserver:
         self._cache = CandidateCache(detector.bundle.network, detector.backend)
         manifest = detector.bundle.manifest
         self._methods = plan.methods or [method for method in METHODS if method in manifest.thresholds]
+        self._by_method = {m: Detector(detector.bundle, detector.backend, settings=Settings(m)) for m in self._methods}
         self.about = {"bundle": str(detector.bundle.path), "backend": detector.backend.name, "terms": manifest.terms}
         self.classes: Collection[str] = detector.classes
 
@@ -75,8 +77,8 @@ class DetectorObserver:
         return Observed(tallies, separations, ablate(name, queries) if queries else [])
 
     def _views(self, candidates: Candidates, rgb: Frame, method: str) -> Views:
-        shape, settings = (rgb.shape[0], rgb.shape[1]), Settings(method)
-        ranked = self._detector.decide(candidates, shape, min_score=0, ignore=self._plan.ignore, settings=settings)
+        look = deciding(self._by_method[method], lambda: candidates)
+        ranked = Pipeline(min_score=0).process(look, rgb, None, self._plan.ignore).published
         swept = ranked if method == _CLOSED_SET else ranked[ranked.confident | (ranked.kinds == UNKNOWN)]
         return Views(ranked[ranked.confident], swept, ranked)
 

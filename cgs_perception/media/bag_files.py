@@ -16,6 +16,7 @@ from rosbags import rosbag2
 
 from cgs_perception.errors import InputError
 from cgs_perception.limits import MOST_IMAGE_BYTES
+from cgs_perception.media.bag_chunks import check_mcap_chunks
 from cgs_perception.media.documents import read_yaml
 from cgs_perception.media.listing import in_natural_order, is_stray
 from cgs_perception.media.unfinished_mcap import UnfinishedMcap, is_unfinished_mcap
@@ -88,6 +89,7 @@ def open_storage(file: Path) -> Iterator[Any]:
                 database.execute("PRAGMA wal_checkpoint")
         else:
             plain.symlink_to(file.resolve(strict=True))
+        check_mcap_chunks(plain)
         if unfinished := is_unfinished_mcap(plain):
             logger.warning("%s was not closed by its recorder: reading the messages that are whole", file)
         try:

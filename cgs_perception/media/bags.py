@@ -12,16 +12,20 @@ from typing import Any, NamedTuple
 
 from rosbags import rosbag1
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from cgs_perception.errors import InputError
+from cgs_perception.media.bag_chunks import limit_chunks, whole_messages
 from cgs_perception.media.bag_files import Contents, contents_of, is_bag_folder, is_storage, open_storage, unpacked
-from cgs_perception.media.encodings import decode_message
+from cgs_perception.media.encodings import decode_message, is_video
 from cgs_perception.media.frames import OnError, SourceFrame, decode_each, raise_error
+from cgs_perception.media.video_messages import decode_video_messages
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+COMPRESSED_VIDEO = "foxglove_msgs/msg/CompressedVideo"
+_VIDEO_FIELDS = "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format"
 
 
 class Topic(NamedTuple):
@@ -41,7 +45,9 @@ class Message(NamedTuple):
 @cache
 def typestore() -> Typestore:
     """The standard messages. A bag's own definitions are not read, so one that is broken cannot stop the rest."""
-    return get_typestore(Stores.ROS2_HUMBLE)
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    store.register(get_types_from_msg(_VIDEO_FIELDS, COMPRESSED_VIDEO))
+    return store
 
 
 def is_bag(path: Path) -> bool:
@@ -76,7 +82,9 @@ class Bag:
                 try:
                     with _as_input_error(file):
                         opened = rosbag1.Reader(file) if _is_ros1(file) else open_storage(file)
-                        self._readers[file] = stack.enter_context(opened)
+                        reader = stack.enter_context(opened)
+                        limit_chunks(reader)
+                        self._readers[file] = reader
                 except InputError as error:
                     self._unreadable.append(error)
             if not self._readers:
@@ -98,7 +106,7 @@ class Bag:
     @property
     def image_topics(self) -> list[str]:
         """Topics that hold at least one raw or compressed image."""
-        kinds = (IMAGE, COMPRESSED_IMAGE)
+        kinds = (IMAGE, COMPRESSED_IMAGE, COMPRESSED_VIDEO)
         return sorted(name for name, topic in self.topics.items() if topic.msgtype in kinds and topic.messages)
 
     def image_topic(self, wanted: str | None = None) -> str:
@@ -141,17 +149,26 @@ class Bag:
         reader, ros1 = self._readers[file], _is_ros1(file)
         connections = [each for each in reader.connections if each.topic in topics]
         with _as_input_error(file):
-            for connection, time_ns, data in reader.messages(connections) if connections else ():
+            for connection, time_ns, data in whole_messages(reader, connections) if connections else ():
                 cdr = bytes(typestore().ros1_to_cdr(data, connection.msgtype)) if ros1 else unpacked(bytes(data))
                 yield Message(connection.topic, connection.msgtype, time_ns, cdr)
 
+    def holds_video(self, topic: str) -> bool:
+        """Whether the topic's pictures are frames of H.264 or H.265, which cannot be decoded one by one."""
+        kind, first = self.topics[topic].msgtype, self._first(topic)
+        return kind == COMPRESSED_VIDEO or (kind == COMPRESSED_IMAGE and first is not None and is_video(first.data))
+
     def _is_depth(self, topic: str) -> bool:
-        try:
-            image = deserialize(next(self.messages([topic])))
-        except (InputError, StopIteration):
+        if (image := self._first(topic)) is None:
             return False
         encoding = image.encoding if self.topics[topic].msgtype == IMAGE else image.format
         return bool(encoding.startswith(("16UC1", "32FC1")))
+
+    def _first(self, topic: str) -> Any:
+        try:
+            return deserialize(next(self.messages([topic])))
+        except (InputError, StopIteration):
+            return None
 
 
 def _is_ros1(file: Path) -> bool:
@@ -177,14 +194,40 @@ def read_bag(
         name = bag.image_topic(topic)
         rate = (bag.topics[name].messages - 1) * 1e9 / max(bag.duration_ns, 1) or None
 
+        stamps: dict[int, int] = {}
+
+        def fail(index: int, error: InputError) -> InputError:
+            return InputError(f"{path} {name} frame {index}: {error}")
+
         def decode(numbered: tuple[int, Message]) -> SourceFrame:
             index, message = numbered
             try:
                 image = deserialize(message)
-                rgb = decode_message(image)
+                return SourceFrame(path, index, decode_message(image), _stamp_ns(image, message), rate, name)
             except InputError as error:
-                raise InputError(f"{path} {name} frame {index}: {error}") from None
-            stamp_ns = image.header.stamp.sec * 10**9 + image.header.stamp.nanosec
-            return SourceFrame(path, index, rgb, stamp_ns or message.time_ns, rate, name)
+                raise fail(index, error) from None
 
-        yield from decode_each(decode, islice(enumerate(bag.messages([name])), 0, None, stride), on_error)
+        def packets() -> Iterator[tuple[int, Any]]:
+            for index, message in enumerate(bag.messages([name])):
+                try:
+                    packet = deserialize(message)
+                except InputError as error:
+                    on_error(fail(index, error))
+                    continue
+                stamps[index] = _stamp_ns(packet, message)
+                yield index, packet
+
+        if not bag.holds_video(name):
+            yield from decode_each(decode, islice(enumerate(bag.messages([name])), 0, None, stride), on_error)
+            return
+        for index, picture in decode_video_messages(packets()):
+            stamp_ns = stamps.pop(index)
+            if isinstance(picture, InputError):
+                on_error(fail(index, picture))
+            elif not index % stride:
+                yield SourceFrame(path, index, picture, stamp_ns, rate, name)
+
+
+def _stamp_ns(image: Any, message: Message) -> int:
+    stamp = image.timestamp if message.msgtype == COMPRESSED_VIDEO else image.header.stamp
+    return int(stamp.sec * 10**9 + stamp.nanosec) or message.time_ns

@@ -33,6 +33,15 @@ class CocoAnnotation(_Entry):
     corner_case: bool | None = None
     rotation: _Number | None = Field(None, validation_alias=AliasPath("attributes", "rotation"))
     """CVAT's: the degrees by which `bbox` is turned about its centre."""
+    occluded: Any = Field(None, validation_alias=AliasPath("attributes", "occluded"))
+    """CVAT writes it for every shape."""
+
+    @model_validator(mode="after")
+    def _brush_masks_are_objects(self) -> "CocoAnnotation":
+        """CVAT sets `iscrowd` on whatever was drawn with its brush, only because COCO stores crowds that way."""
+        if self.iscrowd and self.occluded is not None:
+            self.iscrowd = False
+        return self
 
     @property
     def upright_xywh(self) -> tuple[float, float, float, float]:

@@ -32,9 +32,9 @@ _LABEL_FILES = (
     "*/_annotations.coco.json",  # Roboflow's train, valid and test
 )
 _SYNONYMS = (
-    ("person", "pedestrian", "people", "human", "cyclist", "bicyclist", "motorcyclist", "rider"),
+    ("person", "pedestrian", "people", "human", "cyclist", "bicyclist", "motorcyclist", "rider", "child"),
     ("bicycle", "bike"),
-    ("motorcycle", "motorbike"),
+    ("motorcycle", "motorbike", "minibike"),
     ("car", "automobile"),
     ("truck", "lorry"),
     ("train", "tram"),
@@ -103,6 +103,12 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def synonyms_of(name: str) -> tuple[str, ...]:
+    """The plain name, then the others that mean the same class."""
+    plain = plain_name(name)
+    return plain, *next((group for group in _SYNONYMS if plain in group), ())
+
+
 def detector_class(category: Category, classes: Iterable[str]) -> str | None:
     """Which of a detector's class names the category is, if any.
 
@@ -112,9 +118,8 @@ def detector_class(category: Category, classes: Iterable[str]) -> str | None:
     if category.coco_name is None and category.role not in (None, "known"):
         return None
     by_plain_name = {plain_name(name): name for name in classes}
-    wanted = plain_name(category.coco_name or category.name)
-    synonyms = next((group for group in _SYNONYMS if wanted in group), ())
-    return next((by_plain_name[name] for name in (wanted, *synonyms) if name in by_plain_name), None)
+    synonyms = synonyms_of(category.coco_name or category.name)
+    return next((by_plain_name[name] for name in synonyms if name in by_plain_name), None)
 
 
 def label_files(path: Path) -> list[Path]:

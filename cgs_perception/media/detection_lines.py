@@ -1,4 +1,4 @@
-"""The JSON lines that `cgs detect` writes: one for each frame that was looked at."""
+"""The JSON lines that `cgs detect` writes: one for each frame that could be read."""
 
 import json
 from collections.abc import Iterator
@@ -6,14 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, cast
 
+import numpy as np
 from pydantic import FiniteFloat, StringConstraints, TypeAdapter
-from typing_extensions import TypedDict
+from typing_extensions import NotRequired, TypedDict
 
-from cgs_perception.detections import Detections
+from cgs_perception.detections import Detections, Floats
 from cgs_perception.errors import InputError
 from cgs_perception.limits import MOST_TEXT_BYTES
 from cgs_perception.media.documents import faults_of
 from cgs_perception.media.frames import SourceFrame
+from cgs_perception.scene.pipeline import Outcome
+from cgs_perception.scene.visibility import BLIND
 
 
 class _Record(TypedDict):
@@ -27,7 +30,8 @@ class _Line(TypedDict):
     source: str
     width: int
     height: int
-    detections: list[_Record]
+    status: NotRequired[str]
+    detections: NotRequired[list[_Record]]
 
 
 class DetectionLine(NamedTuple):
@@ -37,15 +41,26 @@ class DetectionLine(NamedTuple):
     detections: Detections
 
 
-def format_line(frame: SourceFrame, detections: Detections) -> str:
+def format_line(frame: SourceFrame, outcome: Outcome) -> str:
     height, width = frame.rgb.shape[:2]
     line: dict[str, object] = {"source": str(frame.source), "frame": frame.index, "width": width, "height": height}
     line |= {key: value for key, value in (("topic", frame.topic), ("stamp_ns", frame.stamp_ns)) if value is not None}
-    return json.dumps(line | {"detections": detections.to_records()}, allow_nan=False) + "\n"
+    line |= {"status": outcome.visibility.state, "reason": outcome.visibility.reason}
+    if not outcome.blind:
+        line["detections"] = outcome.published.to_records()
+        if outcome.road:
+            line["road_edge"] = _corners(outcome.road.edge((height, width)))
+    return json.dumps(line, allow_nan=False) + "\n"
+
+
+def _corners(edge: Floats) -> Any:
+    """Without the points in the middle of a level stretch."""
+    level = np.r_[False, (edge[1:-1, 1] == edge[:-2, 1]) & (edge[1:-1, 1] == edge[2:, 1]), False][: len(edge)]
+    return edge[~level].round(1).tolist()
 
 
 def read_lines(path: Path) -> Iterator[DetectionLine]:
-    """Each line, with its boxes best first."""
+    """Each line, with its boxes best first. A blind frame has found nothing."""
     adapter = TypeAdapter(_Line)
     for number, text in enumerate(_lines(path), 1):
         if not text.strip():
@@ -54,7 +69,9 @@ def read_lines(path: Path) -> Iterator[DetectionLine]:
             if len(text) > MOST_TEXT_BYTES:
                 raise InputError(f"it is over the limit of {MOST_TEXT_BYTES:,} bytes")
             line = adapter.validate_python(json.loads(text))
-        records = cast("list[dict[str, Any]]", sorted(line["detections"], key=lambda each: -each["score"]))
+            if "detections" not in line and line.get("status") != BLIND:
+                raise InputError("it has no detections, and its status is not blind")
+        records = cast("list[dict[str, Any]]", sorted(line.get("detections", []), key=lambda each: -each["score"]))
         yield DetectionLine(line["source"], line["width"], line["height"], Detections.from_records(records))
 
 

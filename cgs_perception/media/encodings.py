@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cgs_perception.detections import Frame
 from cgs_perception.errors import InputError
 from cgs_perception.limits import check_image_size
-from cgs_perception.media.images import open_image, to_8_bits, to_rgb
+from cgs_perception.media.images import open_image, refuse_unfinished_jpeg, to_8_bits, to_rgb
 
 Bytes: TypeAlias = "bytes | bytearray | memoryview | array[int] | NDArray[np.uint8]"
 
@@ -55,7 +55,12 @@ def decode_message(image: Any) -> Frame:
     """The pixels of an `Image` or a `CompressedImage`, from rclpy or from a bag."""
     if hasattr(image, "encoding"):
         return decode_raw(image.encoding, image.height, image.width, image.step, image.is_bigendian, image.data)
-    return decode_compressed(image.data)
+    return decode_compressed(image.data, image.format)
+
+
+def is_video(data: Bytes) -> bool:
+    """Whether the bytes start as a frame of H.264 or H.265 does."""
+    return bytes(data[:4]).startswith((b"\0\0\1", b"\0\0\0\1"))
 
 
 def decode_raw(encoding: str, height: int, width: int, step: int, is_bigendian: bool | int, data: Bytes) -> Frame:
@@ -87,12 +92,21 @@ def decode_raw(encoding: str, height: int, width: int, step: int, is_bigendian: 
     return np.ascontiguousarray(pixels if layout.conversion is None else cv2.cvtColor(pixels, layout.conversion))
 
 
-def decode_compressed(data: Bytes) -> Frame:
-    """H×W×3 uint8. The bytes say what they are, since `format` is free text. EXIF is not applied, as in ROS."""
+def decode_compressed(data: Bytes, label: str = "") -> Frame:
+    """H×W×3 uint8. EXIF is not applied, as in ROS.
+
+    The bytes say what they are, since `format` is free text. Only that `label` can say that grey is a Bayer mosaic.
+    """
+    if is_video(data):
+        raise InputError("it is a frame of H.264 or H.265 video, not a picture: send raw images, JPEG or PNG")
     # Pillow, because OpenCV paints the missing part of a cut-off JPEG grey and cannot tell the size before decoding.
-    with open_image(BytesIO(bytes(data))) as image:
+    with open_image(BytesIO(content := bytes(data))) as image:
         _refuse_one_pixel(*image.size)
-        return to_rgb(image)
+        refuse_unfinished_jpeg(image, lambda: content)
+        rgb, source = to_rgb(image), label.partition(";")[0].strip().lower()
+        if source.startswith("bayer") and source in _LAYOUTS and len(image.getbands()) == 1:
+            return np.asarray(cv2.cvtColor(rgb[..., 0], _LAYOUTS[source].conversion or 0), np.uint8)
+        return rgb
 
 
 def _refuse_one_pixel(width: int, height: int) -> None:

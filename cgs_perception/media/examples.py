@@ -94,14 +94,15 @@ def _read_names(file: Path) -> dict[int, str]:
 
 
 def _box(place: str, line: str, names: dict[int, str]) -> tuple[int, list[float]]:
-    """A line is a class and then a centre and size, or a polygon."""
+    """A line is a class and then a centre and size, or a polygon. A detector's own output adds a confidence."""
     try:
         key, *values = map(float, line.split())
     except ValueError as error:
         raise InputError(f"{place}: {line.strip()!r} is not numbers parted by spaces") from error
     if key not in names:
         raise InputError(f"{place}: no class has the id {key:g}")
-    if len(values) < 4 or len(values) % 2 or not all(-0.1 <= value <= 1.1 for value in values):
+    values = values[: len(values) // 2 * 2]
+    if len(values) < 4 or not all(-0.1 <= value <= 1.1 for value in values):
         raise InputError(f"{place}: a box is x, y, width and height as shares of the image, from 0 to 1")
     points = np.reshape(values, (-1, 2))
     corners = (

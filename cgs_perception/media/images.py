@@ -1,6 +1,6 @@
 """Image files as people have them, to RGB."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
@@ -21,7 +21,10 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 
 
 def to_8_bits(pixels: NDArray[np.uint16]) -> Frame:
-    return np.asarray(cv2.convertScaleAbs(pixels, alpha=255 / 65535), np.uint8)
+    """Many sensors leave the top bits empty, so the range is the smallest usual one that holds the picture."""
+    brightest = int(pixels.max())
+    white = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
+    return np.asarray(cv2.convertScaleAbs(pixels, alpha=255 / white), np.uint8)
 
 
 @contextmanager
@@ -40,6 +43,19 @@ def open_image(file: Path | IO[bytes]) -> Iterator[Image.Image]:
         raise InputError(f"{name}the image is over {IMAGE_LIMIT}") from None
     except Exception as error:  # On a damaged file, Pillow's parsers raise errors of every kind.
         raise InputError(f"{name}{getattr(error, 'strerror', None) or str(error) or type(error).__name__}") from None
+
+
+def refuse_unfinished_jpeg(image: Image.Image, content: Callable[[], bytes]) -> None:
+    """A JPEG whose data stops before its end marker decodes without an error, with the rest of it grey.
+
+    Where the last pixel is that grey, more data is put before the marker. Only an unfinished picture uses it.
+    """
+    if image.format not in ("JPEG", "MPO") or set(np.ravel(image.getpixel((-1, -1))).tolist()) != {128}:
+        return
+    data, marker, rest = content().rpartition(b"\xff\xd9")
+    with Image.open(BytesIO(data + bytes(range(1, 200)) + marker + rest)) as longer:
+        if longer.tobytes() != image.tobytes():
+            raise InputError("the JPEG's data ends before its picture does")
 
 
 def upright(image: Image.Image) -> Image.Image:
@@ -62,6 +78,7 @@ def to_rgb(image: Image.Image) -> Frame:
 def read_image(path: Path) -> Frame:
     """H×W×3 uint8, upright as a viewer shows it. Alpha is dropped."""
     with open_image(Path(path)) as image:
+        refuse_unfinished_jpeg(image, Path(path).read_bytes)
         return to_rgb(upright(image))
 
 

@@ -8,17 +8,17 @@ from itertools import chain, count
 from pathlib import Path
 from typing import TextIO
 
-from cgs_perception.detections import Detections
 from cgs_perception.errors import InputError
 from cgs_perception.media.detection_lines import format_line
-from cgs_perception.media.drawing import draw
+from cgs_perception.media.drawing import draw_outcome
 from cgs_perception.media.frames import DEFAULT_RATE, SourceFrame
 from cgs_perception.media.images import IMAGE_SUFFIXES, encode_image
 from cgs_perception.media.overlap import WORKERS, map_ahead
 from cgs_perception.media.videos import VIDEO_SUFFIXES, check_video_name, write_video
+from cgs_perception.scene.pipeline import Outcome
 from cgs_perception.storage import atomically, short_name, write_whole
 
-Result = tuple[SourceFrame, Detections]
+Result = tuple[SourceFrame, Outcome]
 _VIDEO_RATES = (0.5, 120.0)
 
 
@@ -68,7 +68,7 @@ class Outputs:
             if self._drawn is not None and self._drawn.suffix.lower() in VIDEO_SUFFIXES:
                 rate = min(max(first[0].rate or DEFAULT_RATE, _VIDEO_RATES[0]), _VIDEO_RATES[1])
                 add = stack.enter_context(write_video(self._drawn, rate, overwrite=self._overwrite))
-                steps = _passing(lambda result: add(draw(result[0].rgb, result[1])), steps, workers=1)
+                steps = _passing(lambda result: add(draw_outcome(result[0].rgb, result[1])), steps, workers=1)
             elif self._drawn is not None:
                 steps = _passing(self._picture_writer(self._drawn), steps)
             with closing(steps):
@@ -85,9 +85,11 @@ class Outputs:
             stems[source] = stem
 
         def write(result: Result) -> None:
-            frame, detections = result
+            frame, outcome = result
             name = stems[frame.source] + (f".{frame.index:06d}" if frame.sequential else "")
-            write_whole({folder / f"{name}.jpg": encode_image(draw(frame.rgb, detections))}, overwrite=self._overwrite)
+            write_whole(
+                {folder / f"{name}.jpg": encode_image(draw_outcome(frame.rgb, outcome))}, overwrite=self._overwrite
+            )
 
         return write
 

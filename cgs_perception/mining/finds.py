@@ -9,8 +9,8 @@ from cgs_perception.boxes import areas
 from cgs_perception.decision.ignore import IgnoreMask
 from cgs_perception.detections import KNOWN, TAUGHT, UNKNOWN, Detections, Floats
 from cgs_perception.detector import Detector
+from cgs_perception.media.detecting import detect_frames
 from cgs_perception.media.frames import SourceFrame
-from cgs_perception.scene.tracking import Tracker, track
 
 _ENDED_AFTER_S = 1.5
 """Longer than the tracker remembers a track."""
@@ -51,19 +51,19 @@ def finds(
     detector: Detector, frames: Iterable[SourceFrame], ignore: IgnoreMask | None = None
 ) -> Iterator[tuple[Sighting, int]]:
     """The best sighting of each unknown track and each far known one, and its number of sightings, as tracks end."""
-    tracker, now_s, last_ns = Tracker(), 0.0, 0
+    now_s, last_ns = 0.0, 0
     live: dict[int, Find] = {}
-    for number, frame in enumerate(frames):
+    for number, (frame, outcome) in enumerate(detect_frames(detector, frames, ignore=ignore)):
         stamp_ns = frame.stamp_ns or 0  # Stills share a stamp, which ends every track.
         step_s, last_ns = (stamp_ns - last_ns) / 1e9, stamp_ns
         now_s += max(step_s, _SHORTEST_STEP_S) if step_s > 0 else 2 * _ENDED_AFTER_S
         yield from _kept([live.pop(key) for key, find in list(live.items()) if now_s - find.seen_s > _ENDED_AFTER_S])
 
-        found = track(detector, tracker, frame.rgb, stamp_ns, ignore)
-        assert found.track_ids is not None
+        found = outcome.published
+        keys = np.arange(len(found)) if found.track_ids is None else found.track_ids
         far = (found.kinds == KNOWN) & (found.distances > detector.bundle.manifest.rejection.distance)
         odd, worth = far | (found.kinds == UNKNOWN), _worth(found, frame)
-        for row, key in enumerate(found.track_ids.tolist()):
+        for row, key in enumerate(keys.tolist()):
             find = live.setdefault(key, Find())
             find.seen_s = now_s
             if not found.confident[row]:
@@ -72,7 +72,7 @@ def finds(
             find.far += bool(far[row])
             find.unknown |= bool(found.kinds[row] == UNKNOWN)
             if odd[row] and (find.best is None or worth[row] > find.best.worth):
-                others = (odd | (found.kinds == TAUGHT)) & (found.track_ids != key)
+                others = (odd | (found.kinds == TAUGHT)) & (keys != key)
                 find.best = Sighting(frame, number, found[row : row + 1], found.boxes_xyxy[others], float(worth[row]))
     yield from _kept(live.values())
 

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from cgs_perception.bundle import Bundle
 from cgs_perception.errors import InputError
 from cgs_perception.media.documents import first_fault
 from cgs_perception.storage import write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECEIPT = "receipt.json"
 _MANIFEST = "mining.json"
 
@@ -30,7 +30,7 @@ class _Version(BaseModel):
 
 
 class _Manifest(_Version):
-    space: str
+    space: str = Field(pattern="^[0-9a-f]+$")
 
 
 class Receipt(BaseModel):
@@ -70,27 +70,26 @@ class MiningFolder:
         if not is_mining_folder(path):
             raise InputError(f"{path} is not a mining folder: it has no {_MANIFEST} (`cgs mine` makes one)")
         version = read_json(path / _MANIFEST, _Version).format_version
-        if version != FORMAT_VERSION:
-            raise InputError(f"{path} is of format {version}, but this release reads {FORMAT_VERSION}: upgrade it")
+        if not 1 <= version <= FORMAT_VERSION:
+            raise InputError(f"{path} is of format {version}, but this release reads 1 to {FORMAT_VERSION}: upgrade it")
         return cls(path.resolve(), read_json(path / _MANIFEST, _Manifest).space)
 
     @classmethod
     def for_bundle(cls, path: Path, bundle: Bundle) -> MiningFolder:
-        """The folder to add that bundle's records to, made if it is absent or empty."""
+        """The folder to add that bundle's records to, made if it is absent or empty. It may be in another space."""
         if not is_mining_folder(path):
             if path.is_file() or any(path.glob("[!.]*")):
                 raise InputError(f"{path} exists and is not a mining folder: choose another name")
-            write_json(path / _MANIFEST, _Manifest(format_version=FORMAT_VERSION, space=_space_of(bundle)))
-        folder = cls.open(path)
-        folder.check_space(bundle)
-        return folder
+            cls(path, space_of(bundle)).write_manifest()
+        return cls.open(path)
 
-    def check_space(self, bundle: Bundle) -> None:
-        if _space_of(bundle) != self.space:
-            raise InputError(
-                f"{self.path} was mined with other embeddings than those of {bundle.path}: "
-                "pass the --model that it was mined with, or mine into a new folder"
-            )
+    def write_manifest(self) -> None:
+        manifest = _Manifest(format_version=FORMAT_VERSION, space=self.space)
+        write_whole({self.path / _MANIFEST: manifest.model_dump_json().encode() + b"\n"}, overwrite=True)
+
+    def embeddings_of(self, part: Path) -> Path:
+        """The file that replaces a part's own embeddings, if the part was mined in another space than the folder's."""
+        return self.path / "embeddings" / self.space / f"{part.name}.parquet"
 
     def part(self, key: str) -> Path:
         return self.path / "parts" / key
@@ -123,6 +122,6 @@ class MiningFolder:
             yield
 
 
-def _space_of(bundle: Bundle) -> str:
+def space_of(bundle: Bundle) -> str:
     projection = b"".join(bundle.arrays[f"prototypes/{name}"].tobytes() for name in ("centre", "projection"))
     return hashlib.sha256(bundle.network.key.encode() + projection).hexdigest()[:24]

@@ -1,5 +1,6 @@
 """A review's decisions, in the forms that a bundle is taught from."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,12 @@ import numpy as np
 from cgs_perception.bundle import Bundle
 from cgs_perception.decision.phantoms import fit_phantoms, with_phantoms
 from cgs_perception.detections import UNKNOWN
+from cgs_perception.detector import Detector
 from cgs_perception.errors import InputError
 from cgs_perception.media.datasets import Category, Dataset, Sample
 from cgs_perception.mining.decisions import Decisions
-from cgs_perception.mining.folder import MiningFolder
+from cgs_perception.mining.embeddings import embed
+from cgs_perception.mining.folder import MiningFolder, space_of
 from cgs_perception.mining.grouping import cluster
 from cgs_perception.mining.records import Records
 
@@ -40,19 +43,23 @@ class Lessons:
         categories = dict(enumerate(map(Category, self.named), 1))
         return Dataset(root.name, root, categories, [_sample(*frame) for frame in self.frames().items()], {})
 
-    def with_background(self, bundle: Bundle) -> Bundle:
+    def with_background(self, bundle: Bundle, backend: str = "auto") -> Bundle:
         """The bundle, not yet written, with prototypes for the unknowns that were marked as no obstacles."""
-        self.records.folder.check_space(bundle)
-        embeddings, unknown = self.records.embeddings, self.records.column("kind") == UNKNOWN
+        unknown = self.records.column("kind") == UNKNOWN
+        dismissed = [rows[unknown[rows]] for rows in self.dismissed if unknown[rows].any()]
+        if not dismissed:
+            raise InputError(f"{self.records.folder.path} has no unknown that is marked as not an obstacle")
+        groups = [*dismissed, np.concatenate([np.empty(0, int), *self.named.values()])]
+        if space_of(bundle) == self.records.folder.space:
+            embeddings = [self.records.embeddings[rows] for rows in groups]
+        else:
+            with closing(Detector.load(bundle.path, backend)) as detector:
+                embeddings = [embed(self.records, rows, detector) for rows in groups]
         looks = []
-        for rows in self.dismissed:
-            members = embeddings[rows[unknown[rows]]]
+        for members in embeddings[:-1]:
             look_of = cluster(members, _LOOK_SPREAD)
             looks += [members[look_of == look] for look in np.unique(look_of)]
-        if not looks:
-            raise InputError(f"{self.records.folder.path} has no unknown that is marked as not an obstacle")
-        obstacles = embeddings[np.concatenate([np.empty(0, int), *self.named.values()])]
-        return with_phantoms(bundle, fit_phantoms(looks), obstacles)
+        return with_phantoms(bundle, fit_phantoms(looks), embeddings[-1])
 
 
 def _sample(picture: Path, named: list[tuple[int, dict[str, Any]]]) -> Sample:

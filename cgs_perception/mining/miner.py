@@ -10,7 +10,7 @@ from cgs_perception.decision.ignore import IgnoreMask
 from cgs_perception.detector import Detector
 from cgs_perception.errors import BackendError, InputError
 from cgs_perception.media.frames import SourceFrame
-from cgs_perception.media.overlap import map_ahead, read_ahead
+from cgs_perception.media.overlap import map_ahead
 from cgs_perception.media.sources import read_sources
 from cgs_perception.mining.finds import finds
 from cgs_perception.mining.folder import RECEIPT, MiningFolder, Receipt, read_json, write_json
@@ -80,6 +80,6 @@ def _frames(job: Job, receipt: Receipt) -> Iterator[SourceFrame]:
             receipt.problems.append(f"{receipt.recording} has more bad frames")
 
     chosen = read_sources(job.sources, topic=job.topic, on_error=note, stride=job.stride)
-    for frame in tqdm(read_ahead(chosen), as_text(job.recording.name), unit="frame", leave=False, disable=None):
+    for frame in tqdm(chosen, as_text(job.recording.name), unit="frame", leave=False, disable=None):
         receipt.frames += 1
         yield frame

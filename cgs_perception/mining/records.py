@@ -17,7 +17,7 @@ from cgs_perception.errors import InputError
 from cgs_perception.media.images import encode_image
 from cgs_perception.mining.finds import Sighting
 from cgs_perception.mining.folder import MiningFolder
-from cgs_perception.storage import as_text
+from cgs_perception.storage import as_text, atomically
 
 RECORDS = "records.parquet"
 _FLOATS = pa.list_(pa.float32())
@@ -121,14 +121,16 @@ class Records:
     An id follows from the content, so a recording that grew and was mined again doubles nothing.
     """
 
-    def __init__(self, folder: MiningFolder) -> None:
-        self.folder, self._parts = folder, folder.parts()
+    def __init__(self, folder: MiningFolder, parts: Sequence[Path] | None = None) -> None:
+        self.folder, self._parts = folder, folder.parts() if parts is None else parts
         schema = SCHEMA.remove(SCHEMA.get_field_index("crop"))
         tables, self._footers = [], {}
         for part in self._parts:
             with reading(folder.inside(part / RECORDS)) as file:
                 tables.append(file.read(schema.names).select(schema.names).cast(schema))
                 self._footers[part] = file.metadata  # Slower to parse than a crop is to read.
+            if folder.embeddings_of(part).exists():
+                tables[-1] = _with_embeddings(tables[-1], folder.inside(folder.embeddings_of(part)))
         table, lengths = pa.concat_tables([schema.empty_table(), *tables]), [len(each) for each in tables]
         self.ids, self._places = np.unique(np.array(table["id"].to_pylist(), np.str_), return_index=True)
         self._starts = np.cumsum([0, *lengths])
@@ -173,6 +175,20 @@ class Records:
     def _place(self, row: int) -> tuple[Path, int]:
         part = int(np.searchsorted(self._starts, self._places[row], "right")) - 1
         return self._parts[part], int(self._places[row] - self._starts[part])
+
+
+def write_embeddings(file: Path, ids: Sequence[str], embeddings: Floats) -> None:
+    table = pa.table({"id": pa.array(ids, pa.string()), "embedding": pa.array(embeddings.tolist(), _FLOATS)})
+    with atomically(file) as scratch, scratch.open("wb") as stream:
+        pq.write_table(table, stream)
+
+
+def _with_embeddings(table: Any, file: Path) -> Any:
+    with reading(file) as opened:
+        stored = opened.read()
+        places = {name: place for place, name in enumerate(stored["id"].to_pylist())}
+        column = stored["embedding"].take(pa.array([places[name] for name in table["id"].to_pylist()], pa.int64()))
+        return table.set_column(table.schema.get_field_index("embedding"), "embedding", column.cast(_FLOATS))
 
 
 def _picture(part: Path, number: int) -> Path:

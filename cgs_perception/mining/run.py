@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tqdm import tqdm
 
 from cgs_perception.errors import InputError
 from cgs_perception.media.sources import find_sources
+from cgs_perception.mining.embeddings import moved_to
+from cgs_perception.mining.folder import MiningFolder
 from cgs_perception.mining.grouping import regroup
 from cgs_perception.mining.jobs import Job, plan
 from cgs_perception.mining.miner import Miner, Outcome
@@ -36,11 +38,15 @@ def mine(
     topic: str | None = None,
     stride: int = 1,
     spread: float | None = None,
+    space: str | None = None,
     runner: Runner = Miner.in_process,
 ) -> Summary:
+    """`space` is that of the miner's bundle. A folder in another one is moved to it first."""
     folder, summary = miner.folder, Summary()
     with folder.locked("mine"):
         folder.remove_unfinished_parts()
+        folder = moved_to(MiningFolder.open(folder.path), space or folder.space, miner.load)
+        miner = replace(miner, folder=folder)
         sources = find_sources(inputs, summary.problems.append)
         sources = [path for path in sources if not path.resolve().is_relative_to(folder.path)]
         done = {fingerprint for receipt in folder.receipts() for fingerprint in receipt.fingerprints}

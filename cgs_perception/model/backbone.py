@@ -1,4 +1,4 @@
-"""The detector's own ResNet, as four stages whose outputs the obstacle head shares."""
+"""A ResNet as four stages, for the detector and for the road network."""
 
 import copy
 from itertools import pairwise
@@ -12,6 +12,7 @@ from cgs_perception.model.constants import constant
 MEAN = (0.485, 0.456, 0.406)
 DEVIATION = (0.229, 0.224, 0.225)
 _BATCH_NORM_EPSILON = 1e-5
+_CLASSIFIER = ("global_pool", "fc")
 
 
 def normalise(rgb: Tensor) -> Tensor:
@@ -21,17 +22,25 @@ def normalise(rgb: Tensor) -> Tensor:
     return (rgb.permute(0, 3, 1, 2).float() - mean[:, None, None]) / deviation[:, None, None]
 
 
-def resnet_stages(detector: Any) -> nn.ModuleList:
+def resnet_stages(original: Any) -> nn.ModuleList:
     """Copies of the modules that give C2, C3, C4 and C5 in turn, with batch norm folded into the convolutions."""
-    resnet = copy.deepcopy(detector.model.backbone.model)
+    resnet = copy.deepcopy(original)
     fold_batch_norm(resnet)
     if hasattr(resnet, "layer4"):  # timm's
-        *stem, second, third, fourth = resnet.children()
+        *stem, second, third, fourth = (part for name, part in resnet.named_children() if name not in _CLASSIFIER)
     elif hasattr(resnet, "embedder"):  # transformers' own
         *stem, second, third, fourth = [resnet.embedder, *list(resnet.encoder.stages)]
     else:
         raise BundleError(f"the detector's backbone is a {type(resnet).__name__}, but only a ResNet is supported")
     return nn.ModuleList([nn.Sequential(*stem), second, third, fourth])
+
+
+def run_resnet(stages: nn.Module, pixels: Tensor) -> list[Tensor]:
+    """Each stage's output."""
+    maps = [pixels]
+    for stage in stages.children():
+        maps.append(stage(maps[-1]))
+    return maps[1:]
 
 
 def fold_batch_norm(root: Any) -> None:

@@ -1,4 +1,4 @@
-"""A class-agnostic head that finds things standing on the ground, on frozen features."""
+"""The road network's trained head: each pixel's surface, and boxes for whatever stands on the ground."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from torch import Tensor, nn
 from cgs_perception.candidates import SURFACES
 
 STRIDE = 8
-SURFACE_STRIDE = 4
 LIMIT = 8.0
 """Whitened features are clipped at this many deviations, so that training can store them in a byte."""
 
@@ -30,13 +29,13 @@ class Maps(NamedTuple):
     cells: Tensor
     """(B, 6, H, W): centre heat, box quality, then the box's offset and log size."""
     surfaces: Tensor
-    """(B, len(SURFACES), 2H, 2W)."""
+    """(B, surfaces, 2H, 2W)."""
     hidden: Tensor
     """(B, D, H, W), the last hidden layer before its activation."""
 
 
 class Whitening(nn.Module):
-    """Fixed principal components of the taps: C2 and C3 at stride 8, then C4 and any context maps at stride 16."""
+    """Fixed principal components of the taps: C2 and C3 at stride 8, then the rest at stride 16."""
 
     def __init__(self, channels: Sequence[int], kept: Sequence[int]) -> None:
         super().__init__()
@@ -72,7 +71,7 @@ def _doubled(small: Tensor, like: Tensor) -> Tensor:
 class Pyramid(nn.Module):
     """The trained part: context gathered at strides 16 and 32, then detail at stride 8."""
 
-    def __init__(self, fine: int, coarse: int) -> None:
+    def __init__(self, fine: int, coarse: int, surfaces: int) -> None:
         super().__init__()
         self.coarse_in = _conv(coarse, _COARSE_WIDTH, 1)
         self.down = _conv(_COARSE_WIDTH, _COARSE_WIDTH, stride=2)
@@ -83,7 +82,7 @@ class Pyramid(nn.Module):
         self.fine_mix = nn.ModuleList(_conv(_FINE_WIDTH, _FINE_WIDTH) for _ in range(2))
         self.last = _conv(_FINE_WIDTH, _FINE_WIDTH)
         self.cells = nn.Conv2d(_FINE_WIDTH, 6, 1)
-        self.surfaces = nn.Conv2d(_FINE_WIDTH, 4 * len(SURFACES), 1)
+        self.surfaces = nn.Conv2d(_FINE_WIDTH, 4 * surfaces, 1)
         nn.init.normal_(self.cells.weight, std=0.01)
         self.cells.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, 1, 1]))
 
@@ -103,13 +102,13 @@ class Pyramid(nn.Module):
 
 
 class ObstacleHead(nn.Module):
-    def __init__(self, channels: Sequence[int], kept: Sequence[int]) -> None:
+    def __init__(self, channels: Sequence[int], kept: Sequence[int], surfaces: int = len(SURFACES)) -> None:
         super().__init__()
         self.whitening = Whitening(channels, kept)
-        self.pyramid = Pyramid(sum(kept[:_FINE_TAPS]), sum(kept[_FINE_TAPS:]))
+        self.pyramid = Pyramid(sum(kept[:_FINE_TAPS]), sum(kept[_FINE_TAPS:]), surfaces)
 
     def forward(self, taps: Sequence[Tensor]) -> Maps:
-        """`taps` are C2, C3, C4 and the context backbone's maps, if there is one."""
+        """`taps` are what `RoadBackbones` gives."""
         maps: Maps = self.pyramid(*self.whitening(taps))
         return maps
 
@@ -117,7 +116,8 @@ class ObstacleHead(nn.Module):
     def load(cls, file: Path) -> ObstacleHead:
         state = load_file(file)
         shapes = [state[name].shape for name in sorted(state) if name.startswith("whitening") and "weight" in name]
-        head = cls([shape[1] for shape in shapes], [shape[0] for shape in shapes])
+        surfaces = len(state["pyramid.surfaces.bias"]) // 4
+        head = cls([shape[1] for shape in shapes], [shape[0] for shape in shapes], surfaces)
         head.load_state_dict(state)
         return head.eval().requires_grad_(False)
 

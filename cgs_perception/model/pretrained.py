@@ -1,11 +1,13 @@
-"""Frozen `transformers` models, loaded from a folder without running any code of theirs."""
+"""Frozen `transformers` and `timm` models, loaded from a folder without running any code of theirs."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 import transformers
 from safetensors import SafetensorError
+from safetensors.torch import load_file
 
 from cgs_perception.errors import BundleError
 
@@ -19,6 +21,23 @@ def load_detector(folder: Path) -> Any:
 
 def load_context(folder: Path) -> Any:
     return _load(folder, _CONTEXTS)
+
+
+def load_stem(folder: Path) -> Any:
+    """One of timm's ResNets. Its last stage and its classifier are never run, so the checkpoint may lack them."""
+    import timm
+
+    name = json.loads((folder / "config.json").read_bytes()).get("architecture")
+    if not (isinstance(name, str) and re.fullmatch(r"resnet\d+[a-z]?", name) and timm.is_model(name)):
+        raise BundleError(f"{folder} holds no ResNet of timm's, such as timm/resnet18.a1_in1k")
+    model = timm.create_model(name)
+    try:
+        report = model.load_state_dict(load_file(min(folder.glob("*.safetensors"))), strict=False)
+    except (SafetensorError, RuntimeError) as error:
+        raise BundleError(f"{folder} is damaged, or its weights do not fit its config.json: {error}") from error
+    if missing := [key for key in report.missing_keys if not key.startswith(("layer4", "fc"))]:
+        raise BundleError(f"{folder} lacks weights, such as {min(missing)}")
+    return model.eval().requires_grad_(False)
 
 
 def detector_config(folder: Path) -> Any:

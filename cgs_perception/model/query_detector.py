@@ -22,7 +22,7 @@ class Queries(NamedTuple):
 
 
 class _FinishedMaps(nn.Module):
-    """Stands where the ResNet stood, so that it runs once for both the detector and the obstacle head."""
+    """Stands where the ResNet stood, so that the two can run as separate graphs, in different precisions."""
 
     maps: Sequence[Tensor] = ()
 

@@ -4,6 +4,7 @@
 
 from collections.abc import Collection
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import monotonic, monotonic_ns
@@ -13,7 +14,7 @@ from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from std_msgs.msg import Header
 
-from cgs_perception.detections import Detections, Frame
+from cgs_perception.detections import Detections
 from cgs_perception.errors import CgsError, InputError
 from cgs_perception.media.encodings import decode_message
 from cgs_perception.media.ignore_mask import read_ignore_mask
@@ -22,14 +23,15 @@ from cgs_perception.ros.health import FINE, Finding, Health, worst
 from cgs_perception.ros.image_input import ImageInput
 from cgs_perception.ros.label_map import LabelMap
 from cgs_perception.ros.messages import LEVELS
+from cgs_perception.ros.metres import Metres
 from cgs_perception.ros.model import Model
 from cgs_perception.ros.outputs import Outputs
 from cgs_perception.ros.parameters import CameraParameters
 from cgs_perception.ros.transforms import StaticTransforms
 from cgs_perception.ros.window import Window
 from cgs_perception.ros.worker import Worker
-from cgs_perception.scene.tracking import Tracker, track_candidates
-from cgs_perception.scene.visibility import BLIND, DEGRADED, OK, VisibilityCheck
+from cgs_perception.scene.pipeline import Outcome, Pipeline
+from cgs_perception.scene.visibility import BLIND, DEGRADED, OK
 
 _WARN, _ERROR = DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
@@ -42,7 +44,7 @@ class Camera:
     ) -> None:
         self._node, self._given = node, given
         self._ignore = read_ignore_mask(Path(given.ignore_mask)) if given.ignore_mask else None
-        self._tracker, self._visibility = Tracker(), VisibilityCheck(given.frozen_after_s)
+        self._pipeline = Pipeline(given.tracker, frozen_after_s=given.frozen_after_s, drivable=given.drivable)
         self._outputs = Outputs(held, node, name, given, label_map)
         self.input = ImageInput(node, name, given, self._receive)
         self._name = f"{node.get_name()}: {self.input.topic}"
@@ -57,8 +59,7 @@ class Camera:
         self._model, self._inference, self._drawing = model, inference, drawing
         self._geometry = Geometry(self._given, self.input, transforms)
         self.health, self._logged, self._next_turn = Health(self._given.silence_s, self._given.deadline_s), FINE, 0.0
-        self._tracker.reset()
-        self._visibility.reset()
+        self._pipeline.reset()
         held.callback(self.input.close)
         self.input.follow_publishers()
 
@@ -93,44 +94,54 @@ class Camera:
     def _process(self, image: Any, arrived: float) -> None:
         """On an inference thread. A frame that could not be looked at gets a status, and never an empty array."""
         try:
-            fate, finding = self._look(image, arrived)
+            fate, finding, withheld = self._look(image, arrived)
             reason = "" if finding == FINE else finding.message
         except CgsError as error:
             fate, level = ("bad", _WARN) if isinstance(error, InputError) else ("failed", _ERROR)
-            finding, reason = Finding(level, f"refused a frame: {error}"), str(error)
+            finding, reason, withheld = Finding(level, f"refused a frame: {error}"), str(error), []
         self.health.finished(fate, finding, monotonic() - arrived)
         state = BLIND if fate != "processed" else DEGRADED if reason else OK
-        self._outputs.status(image.header, self._name, state, reason)
+        self._outputs.status(image.header, self._name, state, reason, withheld)
 
-    def _look(self, image: Any, arrived: float) -> tuple[str, Finding]:
+    def _look(self, image: Any, arrived: float) -> tuple[str, Finding, list[str]]:
+        """The frame's fate, what was wrong with it, and the arrays that a degraded frame did not publish."""
         header, rgb = image.header, decode_message(image)
-        window = Window.of(rgb, self._given.crop)
-        seen = self._visibility.update(window.cut(rgb), monotonic_ns())
-        finding, blind = Finding(LEVELS[seen.state], seen.reason or FINE.message), seen.state == BLIND
-        if blind and seen.cause != "frozen":
-            return "blind", finding
-        found = self._detect(rgb, window, _stamp_ns(header) or int(arrived * 1e9))
+        window = Window.of(rgb, self._given.crop, self._geometry.turns(header.frame_id))
+        part, stamp_ns = window.cut(rgb), _stamp_ns(header) or int(arrived * 1e9)
+        outcome = self._pipeline.process(self._model.look, part, stamp_ns, window.mask(self._ignore), monotonic_ns())
+        finding = Finding(LEVELS[outcome.visibility.state], outcome.visibility.reason or FINE.message)
+        if outcome.detections is None:
+            return "blind", finding, []
         if self._too_old(header, arrived):
             limit = f"{self._given.max_age_s:g} s"
-            return "stale", Finding(_ERROR, f"withheld a result: its stamp is over {limit} from the node's time")
+            return "stale", Finding(_ERROR, f"withheld a result: its stamp is over {limit} from the node's time"), []
+        found = window.to_frame(outcome.detections)
+        withheld = self._outputs.boxes(header, found, even_if_empty=outcome.conclusive)
+        self._outputs.pictures(header, rgb, replace(outcome, detections=found), window, self._drawing)
         # A still picture's boxes are true of that picture, but say nothing of the road: no planner gets them.
-        self._outputs.boxes(header, found, even_if_empty=not blind)
-        self._outputs.picture(header, rgb, found, self._drawing)
-        if blind:
-            return "blind", finding
-        try:
-            self._outputs.for_planners(header, found, window, self._geometry)
-        except InputError as error:
-            return "processed", Finding(_ERROR, f"no output for planners: {error}")
+        if outcome.visibility.cause != "frozen" and (fault := self._for_planners(header, outcome, found, window)):
+            finding = finding if outcome.blind else Finding(_ERROR, fault)
+        if outcome.blind:
+            return "blind", finding, []
         late = monotonic() - arrived > self._given.deadline_s
-        return "processed", worst(finding, self.health.late) if late else finding
+        return "processed", worst(finding, self.health.late) if late else finding, withheld
 
-    def _detect(self, rgb: Frame, window: Window, stamp_ns: int) -> Detections:
-        part, ignore = window.cut(rgb), window.mask(self._ignore)
-        (detector, candidates), shape = self._model.look(part), (part.shape[0], part.shape[1])
-        if self._given.tracking:
-            return window.to_frame(track_candidates(detector, self._tracker, candidates, shape, stamp_ns, ignore))
-        return window.to_frame(detector.decide(candidates, shape, ignore=ignore))
+    def _for_planners(self, header: Header, outcome: Outcome, found: Detections, window: Window) -> str:
+        """Publishes what is subscribed to. Gives what is wrong with the calibration or the pose, if anything is."""
+        assert outcome.detections is not None
+        assert outcome.road is not None
+        try:
+            rectify = partial(self._geometry.rectify, window=window)
+            self._outputs.for_autoware(header, found, rectify, even_if_empty=outcome.conclusive)
+            if not self._outputs.wants_metres:
+                return ""
+            metres = Metres(
+                outcome.detections, outcome.road, window, header.frame_id, self._geometry, self._given.ground
+            )
+        except InputError as error:
+            return f"no output for planners: {error}"
+        self._outputs.in_metres(header, found, metres)
+        return metres.doubt and f"no road is cleared, since {metres.doubt}"
 
     def _too_old(self, header: Header, arrived: float) -> bool:
         """A stamp from the future counts too: with clocks that far apart, the age is unknown."""

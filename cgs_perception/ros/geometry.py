@@ -1,23 +1,17 @@
 """One camera's lens and pose, worked out again only when they change."""
 
-from functools import lru_cache
-
 import numpy as np
 
-from cgs_perception.detections import Detections, Floats
+from cgs_perception.detections import Floats
 from cgs_perception.errors import InputError
 from cgs_perception.ros.image_input import ImageInput
 from cgs_perception.ros.parameters import CameraParameters
 from cgs_perception.ros.transforms import StaticTransforms
-from cgs_perception.ros.window import Window
+from cgs_perception.ros.window import Window, WindowLens
 from cgs_perception.scene.camera_model import CameraModel
-from cgs_perception.scene.ground import Placements, place
 from cgs_perception.scene.pose import CameraPose
 
 _STEEPEST_RISE = np.sin(np.radians(60))
-_BEARING_STEP = np.radians(0.2)
-"""A costmap's 5 cm cell at 14 m."""
-_HIGHEST_RAY = np.sin(np.radians(10))
 
 
 class Geometry:
@@ -32,12 +26,15 @@ class Geometry:
     def rectify(self, boxes_xyxy: Floats, window: Window) -> Floats:
         return self._lens_for(window).rectify(boxes_xyxy)
 
-    def place(self, found: Detections, window: Window, frame_id: str) -> Placements:
-        return place(found, self._lens_for(window), self._pose_of(frame_id), self._given.ground, bottom=window.y1)
+    def lens(self, window: Window) -> WindowLens:
+        return WindowLens(self._lens_for(window), window)
 
-    def far_edge(self, window: Window, frame_id: str) -> Floats:
-        """(P, 3) the farthest point of the road that the camera covers in each direction."""
-        return _far_edge(self._lens_for(window), self._pose_of(frame_id), window, self._given.max_range_m)
+    def turns(self, frame_id: str) -> int:
+        """How the camera is mounted. Without a pose, it is taken to be upright."""
+        try:
+            return self.pose(frame_id).turns
+        except InputError:
+            return 0
 
     def _lens_for(self, window: Window) -> CameraModel:
         info = self._source.info
@@ -53,7 +50,7 @@ class Geometry:
         self._lens[1].check_shape(window.frame)
         return self._lens[1]
 
-    def _pose_of(self, frame_id: str) -> CameraPose:
+    def pose(self, frame_id: str) -> CameraPose:
         known = frame_id, self._transforms.version
         if self._pose is None or self._pose[0] != known:
             self._pose = known, self._find_pose(frame_id)
@@ -67,16 +64,3 @@ class Geometry:
         if matrix[2, 2] > _STEEPEST_RISE:  # Every box would be above the horizon, and the road would look clear.
             raise InputError(f"the z axis of {frame_id!r} points up: images must be in an optical frame")
         return CameraPose(matrix, given.road_z_m)
-
-
-@lru_cache(maxsize=16)
-def _far_edge(lens: CameraModel, pose: CameraPose, window: Window, range_m: float) -> Floats:
-    grid = np.meshgrid(np.linspace(window.x0, window.x1, 1024), np.linspace(window.y0, window.y1, 32))
-    rays = lens.rays(np.stack(grid, 2).reshape(-1, 2)) @ pose.matrix[:3, :3].T
-    x, y, z = rays[rays[:, 2] < _HIGHEST_RAY].T
-    distances = np.minimum(pose.height * np.hypot(x, y) / np.maximum(-z, 1e-9), range_m)
-    steps, sector = np.unique(np.round(np.arctan2(y, x) / _BEARING_STEP), return_inverse=True)
-    farthest = np.zeros(len(steps))
-    np.maximum.at(farthest, sector, distances)
-    outward = np.stack([np.cos(steps * _BEARING_STEP), np.sin(steps * _BEARING_STEP), np.zeros(len(steps))], 1)
-    return np.asarray(outward * farthest[:, None] + (*pose.matrix[:2, 3], pose.road_z))

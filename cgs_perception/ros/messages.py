@@ -10,7 +10,7 @@ from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, LabelInfo, ObjectHypothesisWithPose, VisionClass
 
 from cgs_perception.detections import KNOWN, TAUGHT, UNKNOWN, Detections, Frame
-from cgs_perception.scene.visibility import BLIND, DEGRADED, OK
+from cgs_perception.scene.visibility import BLIND, DEGRADED, OK, Visibility
 
 LEVELS = {OK: DiagnosticStatus.OK, DEGRADED: DiagnosticStatus.WARN, BLIND: DiagnosticStatus.ERROR}
 
@@ -19,10 +19,11 @@ def stamp_of(message: Any) -> tuple[int, int]:
     return message.header.stamp.sec, message.header.stamp.nanosec
 
 
-def to_image(header: Header, rgb: Frame) -> Image:
-    height, width = rgb.shape[:2]
-    data = array("B", rgb.tobytes())  # rclpy checks any other sequence byte by byte: a second for 1080p.
-    return Image(header=header, height=height, width=width, encoding="rgb8", step=3 * width, data=data)
+def to_image(header: Header, pixels: Frame) -> Image:
+    """RGB, or one value a pixel."""
+    (height, width), encoding = pixels.shape[:2], "rgb8" if pixels.ndim == 3 else "mono8"
+    data = array("B", pixels.tobytes())  # rclpy checks any other sequence byte by byte: a second for 1080p.
+    return Image(header=header, height=height, width=width, encoding=encoding, step=pixels[0].size, data=data)
 
 
 def to_array(header: Header, found: Detections) -> Detection2DArray:
@@ -47,8 +48,8 @@ def ids_of(found: Detections) -> list[str]:
     return [""] * len(found) if found.track_ids is None else list(map(str, found.track_ids.tolist()))
 
 
-def from_arrays(every: Detection2DArray, known: Detection2DArray) -> Detections:
-    known_labels = {detection.results[0].hypothesis.class_id for detection in known.detections}
+def from_arrays(every: Detection2DArray, known: Detection2DArray | None = None) -> Detections:
+    known_labels = {detection.results[0].hypothesis.class_id for detection in (known.detections if known else ())}
     records = []
     for detection in every.detections:
         label, score = detection.results[0].hypothesis.class_id, detection.results[0].hypothesis.score
@@ -59,10 +60,23 @@ def from_arrays(every: Detection2DArray, known: Detection2DArray) -> Detections:
     return Detections.from_records(records)
 
 
-def to_frame_status(header: Header, name: str, state: str, reason: str) -> DiagnosticArray:
+def to_frame_status(
+    header: Header, name: str, state: str, reason: str, withheld: Sequence[str] = ()
+) -> DiagnosticArray:
+    """`withheld` names the arrays that a degraded frame does not publish, since they would be empty."""
     values = [KeyValue(key="reason", value=reason)] if reason else []
+    values += [KeyValue(key="withheld", value=topic) for topic in withheld]
     status = DiagnosticStatus(name=name, level=LEVELS[state], message=state, values=values)
     return DiagnosticArray(header=header, status=[status])
+
+
+def visibility_of(frame_status: DiagnosticArray) -> Visibility:
+    status = frame_status.status[0]
+    return Visibility(status.message, reason=str(status.values[0].value) if status.values else "")
+
+
+def withheld_by(frame_status: DiagnosticArray) -> set[str]:
+    return {each.value for each in frame_status.status[0].values if each.key == "withheld"}
 
 
 def refusal_of(frame_status: DiagnosticArray) -> str | None:

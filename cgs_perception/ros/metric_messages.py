@@ -1,4 +1,4 @@
-"""Messages in metres: 3D boxes, RViz markers and point clouds."""
+"""Messages in metres: 3D boxes, RViz markers, point clouds and the grid."""
 
 import math
 from array import array
@@ -6,6 +6,8 @@ from array import array
 import numpy as np
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
+from nav_msgs.msg import MapMetaData, OccupancyGrid
+from numpy.typing import NDArray
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import ColorRGBA, Header
 from vision_msgs.msg import BoundingBox3D, Detection3D, Detection3DArray
@@ -58,6 +60,12 @@ def to_cloud(header: Header, on_the_road: Floats) -> PointCloud2:
     points = (on_the_road + np.array([0, 0, CLOUD_HEIGHT_M])).astype("<f4")
     layout = {"height": 1, "width": len(points), "fields": _XYZ, "point_step": 12, "row_step": points.nbytes}
     return PointCloud2(header=header, data=array("B", points.tobytes()), is_dense=True, **layout)
+
+
+def to_grid(header: Header, cells: NDArray[np.int8], origin_xy: Floats, cell_m: float) -> OccupancyGrid:
+    info = MapMetaData(map_load_time=header.stamp, resolution=cell_m, height=len(cells), width=cells.shape[1])
+    info.origin.position.x, info.origin.position.y = origin_xy.tolist()
+    return OccupancyGrid(header=header, info=info, data=array("b", cells.tobytes()))
 
 
 def _boxes(placed: Placements) -> list[BoundingBox3D]:

@@ -12,6 +12,9 @@ from cgs_perception.errors import InputError
 from cgs_perception.limits import MOST_CAMERAS
 from cgs_perception.runtime import BACKENDS
 from cgs_perception.scene.ground import GroundSettings
+from cgs_perception.scene.pipeline import TRACKING
+from cgs_perception.scene.road_seen import DRIVABLE
+from cgs_perception.scene.tracking import TrackerSettings
 
 FROM_BUNDLE = -1.0
 """Stands for "not set", which a ROS parameter cannot say."""
@@ -47,8 +50,10 @@ class CameraParameters(BaseModel):
         [0, 0, 0, 0], min_length=4, max_length=4, description="The x, y, width and height to search. 0: to the edge."
     )
     ignore_mask: str = Field("", description="A file that marks the bonnet and mirrors. Empty: no mask.")
-    tracking: bool = Field(True, description="Give ids, add weak boxes that persist, and bridge short gaps.")
+    tracking: bool = Field(True, description="Give ids, confirm unknowns over time, and bridge short gaps.")
+    confirm_s: float = _number(TRACKING.confirm_s, 0.0, 10.0, "How long an unknown must persist. 0: not at all.")
 
+    drivable: str = _choice(tuple(DRIVABLE), "What can be free. Paved adds footways and indoor floors.")
     pixels: str = _choice(("auto", "raw", "rectified"), "Auto takes a topic with image_rect in its name as rectified.")
     base_frame: str = Field("base_link", min_length=1, description="The frame of everything in metres; z is up.")
     road_z_m: float = _number(0.0, -10.0, 10.0, "The road's height in the base frame, for a pose from /tf_static.")
@@ -61,6 +66,10 @@ class CameraParameters(BaseModel):
     frozen_after_s: float = _number(1.0, 0.0, 3600.0, "With one picture for this long, it is frozen. 0: never.")
     deadline_s: float = _number(1.5, 0.01, 3600.0, "A frame that takes longer from its arrival is degraded.")
     max_age_s: float = _number(0.0, 0.0, 3600.0, "A result whose stamp is older is withheld. 0: no limit.")
+
+    @property
+    def tracker(self) -> TrackerSettings | None:
+        return TrackerSettings(confirm_s=self.confirm_s) if self.tracking else None
 
     @property
     def ground(self) -> GroundSettings:

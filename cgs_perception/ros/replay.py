@@ -15,8 +15,9 @@ from cgs_perception.media.encodings import decode_message
 from cgs_perception.media.frames import OnError, SourceFrame, raise_error
 from cgs_perception.ros import NODE_NAME, topics
 from cgs_perception.ros.link import Link
-from cgs_perception.ros.messages import from_arrays, refusal_of, stamp_of
+from cgs_perception.ros.messages import from_arrays, refusal_of, stamp_of, visibility_of, withheld_by
 from cgs_perception.ros.serialised import camera_info_beside
+from cgs_perception.scene.visibility import Visibility
 
 
 class Answer(NamedTuple):
@@ -28,6 +29,7 @@ class Answer(NamedTuple):
     """Decodes the image that was sent."""
     detections: Detections | None = None
     refusal: str | None = None
+    visibility: Visibility = Visibility()
 
 
 def replay(
@@ -45,6 +47,8 @@ def replay(
     """One answer for each image sent, in order. A message that is not an image at all goes to `on_error`."""
     with bags.Bag(path) as bag, ExitStack() as held:
         name = bag.image_topic(topic)
+        if bag.holds_video(name):
+            raise InputError(f"{name} holds H.264 or H.265, which the node does not take: run `cgs detect` on the bag")
         rate = (bag.topics[name].messages - 1) * 1e9 / max(bag.duration_ns, 1) or None
 
         def read(index: int, image: Any) -> SourceFrame:
@@ -88,8 +92,9 @@ class _Answers:
                 continue
             yield from (self.pending.popleft() for _ in range(places[-1]))
             refusal = refusal_of(status)
-            found = None if refusal else from_arrays(*(self._take(inbox, stamp_of(status)) for inbox in self._arrays))
-            yield self.pending.popleft()._replace(detections=found, refusal=refusal)
+            sent = self._arrays[:1] if topics.KNOWN.name in withheld_by(status) else self._arrays
+            found = None if refusal else from_arrays(*(self._take(inbox, stamp_of(status)) for inbox in sent))
+            yield self.pending.popleft()._replace(detections=found, refusal=refusal, visibility=visibility_of(status))
 
     def _next(self, inbox: deque[Any]) -> Any:
         self._link.await_answer(lambda: inbox, f"frame {self.pending[0].frame}")

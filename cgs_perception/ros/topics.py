@@ -5,6 +5,7 @@
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray
+from nav_msgs.msg import OccupancyGrid
 from rclpy.node import Node
 from rclpy.publisher import Publisher, PublisherEventCallbacks  # type: ignore[attr-defined]
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -52,6 +53,8 @@ DETECTIONS_3D = Topic("~/detections_3d", Detection3DArray)
 MARKERS = Topic("~/markers", MarkerArray)
 OBSTACLES = Topic("~/obstacles", PointCloud2)
 VIEW = Topic("~/view", PointCloud2)
+FREE_SPACE = Topic("~/free_space", OccupancyGrid)
+SURFACES = Topic("~/surfaces", Image, depth=1)
 
 LABEL_INFO = Topic("~/label_info", LabelInfo, depth=1, latched=True)
 VISION_INFO = Topic("~/vision_info", VisionInfo, depth=1, latched=True)

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib.resources import files
 from pathlib import Path
 
@@ -20,6 +20,7 @@ FOLDER = "engines"
 DEFINITIONS = (
     "model/attention.py",
     "model/backbone.py",
+    "model/band.py",
     "model/constants.py",
     "model/context.py",
     "model/deformable_attention.py",
@@ -29,9 +30,12 @@ DEFINITIONS = (
     "model/precision.py",
     "model/proposals.py",
     "model/query_detector.py",
+    "model/road_features.py",
     "runtime/export.py",
     "runtime/painting.py",
     "candidates.py",
+    "network_spec.py",
+    "stages.py",
 )
 """The source that ends up in a graph. An upgrade that changes any of it rebuilds every engine."""
 
@@ -41,6 +45,10 @@ _PICKLED = ".pt2"
 _log = logging.getLogger(__name__)
 
 
+def source_files(names: Iterable[str]) -> list[Path]:
+    return [Path(str(files("cgs_perception"))) / name for name in names]
+
+
 class EngineCache:
     """One network's files. A file counts only while it matches the checksum beside it."""
 
@@ -48,13 +56,15 @@ class EngineCache:
         self.spec, self._may_build = spec, may_build
         self.used: dict[Path, str] = {}
         """The files handed out so far, with their checksums."""
-        configs = [weights.folder(spec.home) / "config.json" for weights in (spec.detector, spec.context) if weights]
-        sources = [Path(str(files("cgs_perception"))) / name for name in DEFINITIONS]
-        self._network = spec.key, sha256_of(*configs, *sources)
+        configs = [weights.folder(spec.home) / "config.json" for weights in spec.checkpoints]
+        self._weights, self._definition = spec.key, sha256_of(*configs, *source_files(DEFINITIONS))
 
-    def file(self, name: str, facts: object, write: Callable[[Path], object]) -> Path:
-        """The file that `write` makes for this network and these facts, whose `repr` must be stable."""
-        key = hashlib.sha256(repr((self._network, facts)).encode()).hexdigest()[:24]
+    def file(self, name: str, facts: object, write: Callable[[Path], object], weights: object = None) -> Path:
+        """The file that `write` makes for this network and these facts, whose `repr` must be stable.
+
+        For a file that holds only a part of the network, `weights` names that part.
+        """
+        key = hashlib.sha256(repr((weights or self._weights, self._definition, facts)).encode()).hexdigest()[:24]
         deployed = self.spec.home / FOLDER / f"{key}-{name}"
         if deployed.suffix != _PICKLED and self._accept(deployed):
             return deployed

@@ -5,7 +5,7 @@ from cgs_perception.network_spec import resized_shape
 Shape = tuple[int, int]
 
 _STRIDE = 32
-_LEAST_SIDE = 64
+_LEAST_SIDE = 160
 _STRIP = 0.31
 """Height over width of a frame like KITTI's."""
 

@@ -10,6 +10,8 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from cgs_perception.runtime.processor import bf16_is_faster, has_vnni
+
 Graph = Callable[[Sequence[NDArray[Any]]], list[NDArray[Any]]]
 """Inputs to outputs, both in the ONNX file's order. The outputs last until the next call."""
 
@@ -41,10 +43,9 @@ class OpenVino:
         processor = self._core.get_property("CPU", "FULL_DEVICE_NAME").strip()
         self.description = f"OpenVINO {openvino.__version__.partition('-')[0]} on {processor}"
         bf16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        floats = ("bf16", "fp32") if bf16 else ("fp32",)
-        # Without VNNI, sums of byte products saturate at 16 bits.
-        self.precisions: tuple[str, ...] = ("int8", *floats) if "vnni" in Path("/proc/cpuinfo").read_text() else floats
-        self._hints = {"fp32": "f32", "bf16": "bf16", "int8": "bf16" if bf16 else "f32"}
+        floats = ("fp32",) if not bf16 else ("bf16", "fp32") if bf16_is_faster() else ("fp32", "bf16")
+        self.precisions: tuple[str, ...] = ("int8", *floats) if has_vnni() else floats
+        self._hints = {"fp32": "f32", "bf16": "bf16", "int8": "bf16" if floats[0] == "bf16" else "f32"}
 
     def compile(self, file: Path, precision: str) -> Graph:
         settings = {

@@ -12,6 +12,8 @@ _SMALLEST_SIDE = 0.02
 """A box's error is a share of its side, or of this share of the frame if that is more."""
 _QUANTILE = 0.75
 """Rounding may swap a peak or a two-stage proposal for its neighbour, so the worst quarter of the rows is let off."""
+_SURE, _SURFACES_DISPUTED = 0.8, 0.03
+_FAR_END = 0.05
 _SILENT = 1e-4
 _TINY = 1e-6
 
@@ -46,9 +48,16 @@ def breaches(expected: Candidates, found: Candidates, limits: Deviation = LIMITS
         return [f"its outputs have the shapes {shapes}"]
     cells = float(np.median(np.linalg.norm(found.feature_map - expected.feature_map, axis=-1)))
     on_map = [] if cells <= limits.features else [f"the feature map is off by {cells:.3f} (limit {limits.features})"]
+    sure = expected.surfaces[1] >= _SURE
+    if (disputed := np.mean(sure & (found.surfaces[0] != expected.surfaces[0]))) > _SURFACES_DISPUTED:
+        on_map.append(f"the surfaces differ in {disputed:.3f} of the cells (limit {_SURFACES_DISPUTED})")
+    parts = deviations(expected, found)
+    if abs(found.far_end - expected.far_end)[0] <= _FAR_END and not np.allclose(found.band_rows, expected.band_rows):
+        # Rounding moved the band by a step, so the head saw other pixels and its outputs cannot be compared.
+        parts = {"queries": parts["queries"]._replace(head_scores=0)}
     return on_map + [
         f"{field} of the {part} are off by {value:.3f} (limit {limit})"
-        for part, deviation in deviations(expected, found).items()
+        for part, deviation in parts.items()
         for field, value, limit in zip(Deviation._fields, deviation, limits, strict=True)
         if not value <= limit
     ]

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,39 +17,47 @@ from cgs_perception.model.network import Network
 from cgs_perception.model.precision import to_half
 from cgs_perception.network_spec import NetworkSpec
 from cgs_perception.runtime.canvases import Shape
+from cgs_perception.stages import run_stages
 
 OPSET = 18
-_EXAMPLE = (450, 550)
+_EXAMPLE = (470, 570)
 """Any canvas of several context windows each way, so that tracing takes no size for a constant."""
 
 
-class _Part(nn.Module):
-    def __init__(self, network: Network, call: Callable[..., tuple[Tensor, ...]]) -> None:
+class _Stage(nn.Module):
+    def __init__(self, network: Network, name: str) -> None:
         super().__init__()
-        self.network, self.call = network, call
+        self.network, self.name = network, name
 
-    def forward(self, *inputs: Any) -> tuple[Tensor, ...]:
-        return self.call(self.network, *inputs)
-
-
-def export_features(spec: NetworkSpec, file: Path) -> None:
-    """`Network.features` for a canvas of any size, with no mask: bf16 would round its edge by several pixels."""
-    part = _Part(Network.load(spec), Network.features).eval()
-    _write(part, _inputs(_EXAMPLE)[:1], file, sizes=(_free(0, 1),))
+    def forward(self, *inputs: Tensor) -> Any:
+        return getattr(self.network, self.name)(*inputs)
 
 
-def export_candidates(spec: NetworkSpec, file: Path) -> None:
-    """`Network.candidates` in FP32, for a canvas of any size."""
-    network, inputs = Network.load(spec), _inputs(_EXAMPLE)
-    features = [tensor.contiguous() for tensor in network.features(*inputs)]
-    sizes = (_free(0, 1), None, [_free(2, 3) for _ in features])
-    _write(_Part(network, Network.candidates).eval(), (*inputs, features), file, Candidates._fields, sizes)
+class StageExporter:
+    """Writes the network's stages in FP32, for a canvas of any size."""
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        self._network = Network.load(spec)
+        self._examples: dict[str, list[Tensor]] = {}
+        run_stages(spec, self._record, *_inputs(_EXAMPLE))
+        self._examples["road_features"] = self._examples["detector_features"]  # The band is one window high.
+
+    def write(self, stage: str, file: Path) -> None:
+        inputs = tuple(self._examples[stage])
+        # Maps are (1, C, H, W). The only input of three axes is the canvas.
+        sizes = tuple({3: _free(0, 1), 4: _free(2, 3)}.get(tensor.ndim) for tensor in inputs)
+        _write(_Stage(self._network, stage).eval(), inputs, file, sizes=(sizes,))
+
+    def _record(self, stage: str, inputs: Sequence[Tensor]) -> Any:
+        self._examples[stage] = [tensor.clone(memory_format=torch.contiguous_format) for tensor in inputs]
+        return getattr(self._network, stage)(*inputs)
 
 
 def export_half(spec: NetworkSpec, canvas: Shape, file: Path, plugin: tuple[str, str] | None = None) -> None:
     """The whole network in mixed FP16 for one canvas. `plugin` is the name and version of TensorRT's sampler."""
     network = to_half(Network.load(spec, partial(_sample_by_plugin, *plugin) if plugin else sample_by_gather))
-    _write(network, _inputs(canvas, torch.float16), file, Candidates._fields)
+    names = {"input_names": ["canvas", "valid_hw"], "output_names": Candidates._fields}
+    _write(network, _inputs(canvas, torch.float16), file, **names)
 
 
 def export_program(spec: NetworkSpec, canvas: Shape, file: Path, sample: Sampler, device: torch.device) -> None:
@@ -85,9 +93,7 @@ def _free(*axes: int) -> dict[int, Any]:
     return dict.fromkeys(axes, torch.export.Dim.DYNAMIC)
 
 
-def _write(
-    module: nn.Module, inputs: tuple[Any, ...], file: Path, outputs: Sequence[str] | None = None, sizes: Any = None
-) -> None:
+def _write(module: nn.Module, inputs: tuple[Any, ...], file: Path, sizes: Any = None, **names: Any) -> None:
     for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings():
@@ -95,9 +101,8 @@ def _write(
         program = torch.onnx.export(
             module,
             inputs,
-            input_names=["canvas", "valid_hw"][: len(inputs)],
-            output_names=outputs,
-            dynamic_shapes=sizes and (sizes,),
+            **names,
+            dynamic_shapes=sizes,
             opset_version=OPSET,
             dynamo=True,
             optimize=False,  # Its rewrite rules break the graph where one tensor is clipped twice, as in D-DETR.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,9 +14,27 @@ from cgs_perception.errors import InputError
 _FISHEYE = ("equidistant", "fisheye")
 _PINHOLE = ("plumb_bob", "rational_polynomial", "")
 _WIDEST_PINHOLE, _WIDEST_FISHEYE = np.radians(85), np.radians(135)
+_CENTRES = (0.3, 0.7)
 _ANGLES = 2048
 _TANGENTIAL_ROUNDS = 3
 _OUTLINE = np.array([(x, y) for x in np.linspace(0, 1, 5) for y in np.linspace(0, 1, 5) if x in (0, 1) or y in (0, 1)])
+
+
+class Lens(Protocol):
+    """Between the pixels of a picture and directions in its camera's optical frame."""
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def height(self) -> int: ...
+
+    @property
+    def focal_px(self) -> float: ...
+
+    def rays(self, pixels: Floats) -> Floats: ...
+
+    def pixels(self, rays: Floats) -> Floats: ...
 
 
 class CameraModel:
@@ -63,6 +81,10 @@ class CameraModel:
         d = np.zeros(8) if rectified else np.concatenate([d, np.zeros(8)])[:8]
         self._tangential = None if fisheye or not d[2:4].any() else d[2:4]
         self._angles, self._radii = _lens_curve(d, fisheye and not rectified)
+        self.doubt = ""
+        """Why the calibration is probably not this camera's; empty if there is no reason to think so."""
+        if not _CENTRES[0] <= k[2] / width <= _CENTRES[1]:
+            self.doubt = f"K puts the centre of a picture {width} px wide at x = {k[2]:.0f}: it is for another size"
 
     @classmethod
     def from_camera_info(cls, info: Any, *, rectified: bool = False) -> CameraModel:
@@ -82,12 +104,19 @@ class CameraModel:
         angle, towards = self._undistorted(seen)
         if self._tangential is not None:
             for _ in range(_TANGENTIAL_ROUNDS):
-                flat = towards * np.tan(angle)
-                p21 = self._tangential[::-1]
-                shift = 2 * flat * (flat @ p21)[:, None] + np.tan(angle) ** 2 * p21
-                angle, towards = self._undistorted(seen - shift)
+                angle, towards = self._undistorted(seen - self._shift(angle, towards))
         rays = np.concatenate([towards * np.sin(angle), np.cos(angle)], 1)
         return np.asarray(rays @ self._rotation if self.rectified else rays)
+
+    def pixels(self, rays: Floats) -> Floats:
+        """The inverse of `rays`, for vectors of any length. Beyond the lens model's rim, not a number."""
+        rays = rays @ self._rotation.T if self.rectified else rays
+        sideways = np.maximum(np.hypot(rays[:, :1], rays[:, 1:2]), 1e-12)
+        angle, towards = np.arctan2(sideways, rays[:, 2:]), rays[:, :2] / sideways
+        seen = towards * np.interp(angle, self._angles, self._radii, right=np.nan) + self._shift(angle, towards)
+        return np.asarray(
+            ((seen - self._inverse[:2, 2]) @ np.linalg.inv(self._inverse[:2, :2]).T - self._offset) / self._binning
+        )
 
     def rectify(self, boxes_xyxy: Floats) -> Floats:
         """(N, 4) boxes in the rectified image, clipped to it. One that lies outside it comes back with no area."""
@@ -100,6 +129,13 @@ class CameraModel:
         pixels = (flat @ self._projection[:2, :2].T + self._projection[:2, 2] - self._offset) / self._binning
         outlines = pixels.reshape(len(boxes_xyxy), len(_OUTLINE), 2)
         return np.asarray(np.concatenate([outlines.min(1), outlines.max(1)], 1).clip(0, size * 2))
+
+    def _shift(self, angle: Floats, towards: Floats) -> Floats | float:
+        """The tangential distortion."""
+        if self._tangential is None:
+            return 0.0
+        flat, p21 = towards * np.tan(angle), self._tangential[::-1]
+        return np.asarray(2 * flat * (flat @ p21)[:, None] + np.tan(angle) ** 2 * p21)
 
     def _undistorted(self, seen: Floats) -> tuple[Floats, Floats]:
         """The (N, 1) angle from the optical axis, and the (N, 2) unit direction around it."""

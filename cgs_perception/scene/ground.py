@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cgs_perception.boxes import overlaps
 from cgs_perception.detections import Detections, Flags, Floats, Indices
 from cgs_perception.errors import InputError
-from cgs_perception.scene.camera_model import CameraModel
+from cgs_perception.scene.camera_model import Lens
 from cgs_perception.scene.pose import CameraPose
 
 OFF_GROUND, ABOVE_HORIZON, TOO_FAR = "not on the ground", "at or above the horizon", "beyond the range"
@@ -94,7 +94,7 @@ class Placements:
 
 def place(
     found: Detections,
-    camera: CameraModel,
+    camera: Lens,
     pose: CameraPose,
     settings: GroundSettings = _DEFAULTS,
     bottom: float | None = None,

@@ -10,6 +10,8 @@ import numpy as np
 from cgs_perception.detections import Floats
 from cgs_perception.errors import InputError
 
+_LOOKS_STRAIGHT_DOWN = 0.2
+
 
 def transform_matrix(translation: Sequence[float], quaternion_xyzw: Sequence[float]) -> Floats:
     """A ROS transform as a 4×4 matrix from its child frame to its parent. Chain them with `@`."""
@@ -38,6 +40,12 @@ class CameraPose:
     @property
     def height(self) -> float:
         return float(self.matrix[2, 3] - self.road_z)
+
+    @property
+    def turns(self) -> int:
+        """The quarter turns, anticlockwise, that put the ground at the bottom of the camera's pictures."""
+        right, down = -self.matrix[2, :2]
+        return 0 if np.hypot(right, down) < _LOOKS_STRAIGHT_DOWN else round(np.arctan2(-right, down) / (np.pi / 2)) % 4
 
     @classmethod
     def from_transform(

@@ -1,4 +1,4 @@
-"""Stable ids. Tracking only adds boxes: whatever passes the thresholds goes out at once, as it came."""
+"""Stable ids, and what is published over time: a named box goes out at once, an unknown once it has persisted."""
 
 from __future__ import annotations
 
@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from cgs_perception.boxes import areas, overlaps
+from cgs_perception.boxes import areas
 from cgs_perception.candidates import Candidates
 from cgs_perception.decision.duplicates import repeats
+from cgs_perception.decision.own_body import body_outline
+from cgs_perception.decision.surface_map import SurfaceMap
 from cgs_perception.decision.taught import CONFIDENT
 from cgs_perception.detections import KNOWN, TAUGHT, UNKNOWN, Detections, Flags, Floats, Frame, Indices
 from cgs_perception.errors import InputError
+from cgs_perception.scene.association import associate, corners_of, places_of
+from cgs_perception.scene.body_memory import BodyMemory
 
 if TYPE_CHECKING:
     from cgs_perception.decision.ignore import IgnoreMask
@@ -24,21 +28,20 @@ _MEMORY_S = 0.6
 _SMOOTHING_S = 0.15
 _SHORTEST_STEP_S = 0.02
 """Stamps closer than this would turn a box's jitter into a huge speed."""
-_REACH = 2.0
-"""Boxes are matched at this many times their size, since a small one can move by more than its width."""
-_LEAST_OVERLAP, _LEAST_WEAK_OVERLAP = 0.2, 0.35
-_PREFERENCE, _CONFIDENT_PREFERENCE = 0.1, 0.3
-"""Added to an overlap: for the same label and for a published track; and so that a weak box steals no track."""
 _TRUST = np.array([1, 1, 0.3, 0.3])
 """How much of a change in centre and in size is taken for motion. A box's size jitters most."""
 _LEAST_IN_VIEW = 0.7
+_WEAK_PACE = 0.5
+_PACES = ((0.75, 0.95), (1.0, 2.5))
+"""Scores, and how many seconds of evidence a second at each is worth."""
+_SLACK_S = 0.002
 
 _STATE = np.dtype(
     [
         ("place", float, 4),  # Centre and log size, when last seen.
         ("speed", float, 4),
         ("unseen_s", float),
-        ("age_s", float),
+        ("evidence_s", float),
         ("sightings", int),
         ("id", int),  # 0 until it is first published.
     ]
@@ -50,11 +53,13 @@ class TrackerSettings:
     weak_share: float = 0.6
     """A box is followed from this share of its kind's threshold. 1 adds no weak box."""
     sightings: int = 3
-    """How often a thing must be seen before it is published while weak."""
+    """How often a named thing must be seen before it is published while weak."""
     bridge_s: float = 0.25
     """How long a missed thing that was seen twice stays published, where its motion puts it. 0 bridges nothing."""
     max_gap_s: float = 1.0
-    """A longer pause between frames ends every track."""
+    """A longer pause between frames ends every track, and the next frame is judged alone."""
+    confirm_s: float = 0.4
+    """How long an unknown at its threshold must persist. A higher score shortens that; 0 publishes it at once."""
 
     def __post_init__(self) -> None:
         if not 0 < self.weak_share <= 1:
@@ -63,6 +68,8 @@ class TrackerSettings:
             raise InputError(f"sightings is {self.sightings}, but must be at least 1")
         if not 0 <= self.bridge_s <= _MEMORY_S:
             raise InputError(f"bridge_s is {self.bridge_s}, but must be between 0 and {_MEMORY_S}")
+        if not 0 <= self.confirm_s <= 10:
+            raise InputError(f"confirm_s is {self.confirm_s}, but must be between 0 and 10")
         if not self.max_gap_s > 0:
             raise InputError(f"max_gap_s is {self.max_gap_s}, but must be above 0")
 
@@ -82,35 +89,63 @@ class Tracker:
         self.settings = settings
         self._issued = 0
         self._stamp_ns = 0
-        self._view: object = None
+        self._shape: tuple[int, int] | None = None
         self.reset()
 
     def reset(self) -> None:
         """End every track."""
         self._states = np.zeros(0, _STATE)
         self._latest: Detections | None = None  # Each track's last box, row for row with the states.
+        self._body = BodyMemory()
+        self.step_s: float | None = None
+        """From the frame before to the last one; None if the last was judged alone."""
+
+    @property
+    def unconfirmed(self) -> Floats:
+        """(N, 4) where the unknowns lie that are followed but not yet published."""
+        if self._latest is None:
+            return np.empty((0, 4))
+        return self._latest.boxes_xyxy[(self._latest.kinds == UNKNOWN) & (self._states["id"] == 0)]
+
+    @property
+    def body(self) -> Floats:
+        """The outline of the vehicle's own body, over the frames that `see_body` was shown."""
+        return self._body.outline
+
+    def see_body(self, outline: Floats, stamp_ns: int, shape: tuple[int, int]) -> None:
+        """Call it before that frame's `update`."""
+        if not self._follows(stamp_ns, shape):
+            self.reset()
+        self._body.add(outline, stamp_ns)
 
     def update(self, detections: Detections, stamp_ns: int, shape: tuple[int, int] | None = None) -> Detections:
-        """The confident boxes, the weak ones that persist and the bridged ones, best first, with `track_ids`.
+        """What is published, best first, with `track_ids`: see docs/scene.md.
 
         With the frame's (height, width), bridged boxes stay inside it, and a change of size ends every track.
         """
-        step_s, view = (stamp_ns - self._stamp_ns) / 1e9, (shape, detections.embeddings.shape[1])
-        if not 0 < step_s <= self.settings.max_gap_s or view != self._view:
+        step_s, last = (stamp_ns - self._stamp_ns) / 1e9, self._latest
+        if last is not None and not (self._follows(stamp_ns, shape) and _same_space(last, detections)):
             self.reset()
-        self._stamp_ns, self._view = stamp_ns, view
+        alone, self._stamp_ns, self._shape = self._latest is None, stamp_ns, shape
+        self.step_s = None if alone else step_s
 
         seen = replace(detections, track_ids=None, bridged=None)[_worth_following(detections)]
         old, latest = self._states, seen[:0] if self._latest is None else self._latest
         old["unseen_s"] += step_s
-        old["age_s"] += step_s
         expected = _extrapolated(old)
-        states, missed = _observed(seen, old, latest.labels, expected)
+        states, missed = _observed(seen, old, latest, expected, step_s)
+        if alone:
+            states["evidence_s"] = self.settings.confirm_s * seen.confident
 
-        remembered = missed & (old["id"] > 0) & (old["unseen_s"] <= _MEMORY_S)
+        old["evidence_s"] = np.maximum(old["evidence_s"] - _WEAK_PACE * step_s, 0)
+        memory_s = np.where(old["id"] > 0, _MEMORY_S, np.where(latest.kinds == UNKNOWN, self.settings.bridge_s, -1))
+        remembered = missed & (old["unseen_s"] <= memory_s)
         self._states = np.concatenate([states, old[remembered]])
         self._latest = seen.joined(latest[remembered])
-        return self._published(self._latest, len(seen), _corners(expected[remembered]), shape)
+        return self._published(self._latest, len(seen), corners_of(expected[remembered]), shape)
+
+    def _follows(self, stamp_ns: int, shape: tuple[int, int] | None) -> bool:
+        return 0 < (stamp_ns - self._stamp_ns) / 1e9 <= self.settings.max_gap_s and shape == self._shape
 
     def _published(self, latest: Detections, seen: int, predicted: Floats, shape: tuple[int, int] | None) -> Detections:
         """The first `seen` tracks are in this frame; the rest are at `predicted`."""
@@ -118,7 +153,9 @@ class Tracker:
         in_view = predicted.clip(0, shape[::-1] * 2 if shape else None)
         boxes = np.concatenate([latest.boxes_xyxy[:seen], in_view.astype(latest.boxes_xyxy.dtype)])
         confident = latest.confident & ~bridged
-        wanted = confident | (states["sightings"] >= self.settings.sightings)
+        confirmed = confident & (states["evidence_s"] >= self.settings.confirm_s - _SLACK_S)
+        named = confident | (states["sightings"] >= self.settings.sightings)
+        wanted = np.where(latest.kinds == UNKNOWN, confirmed, named)
         wanted |= (states["id"] > 0) & (states["sightings"] > 1)
         wanted[seen:] &= states["unseen_s"][seen:] <= self.settings.bridge_s
         wanted[seen:] &= areas(in_view) >= np.maximum(_LEAST_IN_VIEW * areas(predicted), 1)
@@ -135,7 +172,7 @@ class Tracker:
 def track(
     detector: Detector, tracker: Tracker, rgb: Frame, stamp_ns: int, ignore: IgnoreMask | None = None
 ) -> Detections:
-    """Detect and track one frame: what the node, `cgs detect` and mining all publish."""
+    """Detect and track one frame. `pipeline.Pipeline` also asks whether the camera can see."""
     return track_candidates(detector, tracker, detector.candidates(rgb), (rgb.shape[0], rgb.shape[1]), stamp_ns, ignore)
 
 
@@ -150,9 +187,14 @@ def track_candidates(
     """`track`, after the network's pass over a frame of that (height, width)."""
     thresholds, share = detector.thresholds, tracker.settings.weak_share
     least = {KNOWN: share * thresholds.known, TAUGHT: share * CONFIDENT, UNKNOWN: share * thresholds.unknown}
-    found = detector.decide(candidates, shape, min_score=min(least.values()), ignore=ignore)
+    tracker.see_body(body_outline(SurfaceMap.of(candidates)), stamp_ns, shape)
+    found = detector.decide(candidates, shape, min_score=min(least.values()), ignore=ignore, body=tracker.body)
     followed = found.confident | (found.scores >= [least[kind] for kind in found.kinds.tolist()])
     return tracker.update(found[followed], stamp_ns, shape)
+
+
+def _same_space(first: Detections, second: Detections) -> bool:
+    return bool(first.embeddings.shape[1] == second.embeddings.shape[1])
 
 
 def _worth_following(found: Detections) -> Indices:
@@ -173,22 +215,19 @@ def _unrepeated(boxes: Floats, confident: Flags, unknown: Flags) -> Flags:
 
 
 def _observed(
-    seen: Detections, old: NDArray[np.void], labels: NDArray[np.str_], expected: Floats
+    seen: Detections, old: NDArray[np.void], latest: Detections, expected: Floats, step_s: float
 ) -> tuple[NDArray[np.void], Flags]:
     """A state for each box, carried on from the old track that it matches; and which old tracks match none."""
     states = np.zeros(len(seen), _STATE)
-    states["place"] = places = _places(seen.boxes_xyxy)
-    overlap, _ = overlaps(_corners(places, _REACH), _corners(expected, _REACH))
-    preferred = _PREFERENCE * (seen.labels[:, None] == labels) + _PREFERENCE * (old["id"] > 0)
-    confident = seen.confident[:, None]
-    allowed = overlap >= np.where(confident, _LEAST_OVERLAP, _LEAST_WEAK_OVERLAP)
-    rows, tracks = _best_pairs(overlap + preferred + _CONFIDENT_PREFERENCE * confident, allowed)
+    states["place"] = places = places_of(seen.boxes_xyxy)
+    rows, tracks = associate(seen, latest, expected, old["id"] > 0, old["unseen_s"])
 
     matched = old[tracks]
     elapsed = np.maximum(matched["unseen_s"], _SHORTEST_STEP_S)
     gain = np.maximum(1 / (matched["sightings"] + 1), 1 - np.exp(-elapsed / _SMOOTHING_S))
     matched["speed"] += (places[rows] - expected[tracks]) * (gain / elapsed)[:, None] * _TRUST
     matched["place"], matched["unseen_s"] = places[rows], 0
+    matched["evidence_s"] += step_s * np.where(seen.confident, np.interp(seen.scores, *_PACES), _WEAK_PACE)[rows]
     states[rows] = matched
     states["sightings"] += 1
     missed = np.ones(len(old), bool)
@@ -196,30 +235,7 @@ def _observed(
     return states, missed
 
 
-def _best_pairs(affinity: Floats, allowed: Flags) -> tuple[Indices, Indices]:
-    """Rows and columns paired one to one, best first."""
-    rows, columns = np.nonzero(allowed)
-    order = np.argsort(-affinity[rows, columns], kind="stable")
-    pairs: dict[int, int] = {}
-    taken: set[int] = set()
-    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
-        if row not in pairs and column not in taken:
-            pairs[row] = column
-            taken.add(column)
-    return np.array(list(pairs), int), np.array(list(pairs.values()), int)
-
-
 def _extrapolated(states: NDArray[np.void]) -> Floats:
     change = states["speed"] * states["unseen_s"][:, None]
     change[:, 2:] = change[:, 2:].clip(-1, 1)
     return np.asarray(states["place"] + change)
-
-
-def _places(boxes: Floats) -> Floats:
-    low, high = boxes[:, :2], boxes[:, 2:]
-    return np.concatenate([(low + high) / 2, np.log(np.maximum(high - low, 1))], 1, dtype=float)
-
-
-def _corners(places: Floats, scale: float = 1) -> Floats:
-    half = np.exp(places[:, 2:]) * (scale / 2)
-    return np.concatenate([places[:, :2] - half, places[:, :2] + half], 1)

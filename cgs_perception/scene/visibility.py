@@ -1,5 +1,6 @@
 """Whether a camera can see, judged on a thumbnail."""
 
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from cgs_perception.candidates import HIDDEN, SURFACE_STRIDE
+from cgs_perception.decision.surface_map import SurfaceMap
 from cgs_perception.detections import Frame
 from cgs_perception.errors import InputError
 
@@ -14,6 +17,9 @@ OK, DEGRADED, BLIND = "ok", "degraded", "blind"
 
 _THUMBNAIL = (160, 96)
 _LEAST_REPEATS = 5
+_STALE_BUFFERS = 8
+_OVERLAY_ROWS, _OVERLAY_POINTS = 0.12, 0.03
+"""A clock or a counter changes at most these shares of a picture."""
 _DARK, _DIM = 16, 48
 _BURNT = 245
 _BURNT_BLIND, _BURNT_DEGRADED = 0.9, 0.5
@@ -22,6 +28,11 @@ _NOISE_CONTRAST = 2.4
 """Noise alone spreads the means of 16 points over about 1.6 of its standard deviations."""
 _SHARP, _LEAST_SHARP_POINTS = 0.3, 8
 """A sharp point's Laplacian is this share of the picture's contrast."""
+_SCAN = (640, 36)
+_LEAST_STEEPNESS = 0.27
+"""Of the strongest edges along the rows of that scan: the share of their rise over 12 points that 2 points hold."""
+_MOST_ENLARGEMENT = 4.5
+_MOST_COVERED = 0.1
 
 
 @dataclass(frozen=True)
@@ -29,9 +40,17 @@ class Visibility:
     state: str = OK
     """`ok`; `degraded`, where detections are worth less; or `blind`, where finding nothing means nothing."""
     cause: str = ""
-    """`frozen`, `black`, `blinded` or `smeared`; empty when ok."""
+    """`frozen`, `black`, `blinded`, `smeared`, `small`, `covered` or `no road`; empty when ok."""
     reason: str = ""
     """The cause, in a line for people."""
+
+    @property
+    def shows_the_road(self) -> bool:
+        """False where an obstacle could be missed on whatever is taken for road."""
+        return self.state != BLIND and self.cause not in ("smeared", "small")
+
+
+_SMEARED = Visibility(DEGRADED, "smeared", "smeared: the picture has no sharp edge")
 
 
 class VisibilityCheck:
@@ -44,22 +63,54 @@ class VisibilityCheck:
         self.reset()
 
     def reset(self) -> None:
-        self._picture, self._repeats, self._since_ns = b"", 0, 0
+        self._recent: deque[Frame] = deque(maxlen=_STALE_BUFFERS)
+        self._repeats = self._since_ns = 0
 
     def update(self, rgb: Frame, now_ns: int) -> Visibility:
         """`now_ns` is best read from a steady clock, since a frozen driver may repeat its stamp too."""
         # Picked, not averaged: the sensor's noise is what tells a parked vehicle from a frozen picture.
         thumbnail = np.asarray(cv2.resize(rgb, _THUMBNAIL, interpolation=cv2.INTER_NEAREST), np.uint8)
-        picture = thumbnail.tobytes()
-        if picture == self._picture and now_ns >= self._since_ns:
+        if now_ns >= self._since_ns and any(_same_picture(thumbnail, each) for each in reversed(self._recent)):
             self._repeats += 1
         else:
-            self._picture, self._repeats, self._since_ns = picture, 0, now_ns
+            self._repeats, self._since_ns = 0, now_ns
+            self._recent.append(thumbnail)
         seen = _judge(thumbnail)
+        if not seen.cause and _out_of_focus(rgb):
+            seen = _SMEARED
         stuck = self._repeats >= _LEAST_REPEATS and 0 < self.frozen_after_s <= (now_ns - self._since_ns) / 1e9
         if stuck and seen.state != BLIND:
             return Visibility(BLIND, "frozen", "frozen: the camera keeps sending the same picture")
         return seen
+
+
+def obscured(rgb: Frame, surfaces: SurfaceMap) -> Visibility:
+    """What only the network's view of a frame tells."""
+    if surfaces.extent[0] * SURFACE_STRIDE > _MOST_ENLARGEMENT * rgb.shape[1]:
+        return Visibility(
+            DEGRADED, "small", f"small: a {rgb.shape[1]}x{rgb.shape[0]} picture is too coarse for obstacles"
+        )
+    hidden = surfaces.showing(HIDDEN)[len(surfaces.labels) // 2 :]
+    if np.count_nonzero(hidden) > _MOST_COVERED * hidden.size:
+        small = cv2.resize(rgb, surfaces.labels.shape[::-1], interpolation=cv2.INTER_NEAREST)[-len(hidden) :]
+        if np.count_nonzero(hidden & (small.max(2) >= 2 * _DARK)) > _MOST_COVERED * hidden.size:  # Night is no fault.
+            return Visibility(DEGRADED, "covered", "covered: something on the lens hides a part of the road")
+    return Visibility()
+
+
+def _same_picture(first: Frame, second: Frame) -> bool:
+    """But for an overlay."""
+    changed = cv2.absdiff(first, second).reshape(len(first), -1)
+    return bool(cv2.countNonZero(changed) <= _OVERLAY_POINTS * changed.size and changed.any(1).mean() <= _OVERLAY_ROWS)
+
+
+def _out_of_focus(rgb: Frame) -> bool:
+    if rgb.shape[1] < _SCAN[0] // 2:
+        return False
+    size = min(_SCAN[0], rgb.shape[1]), _SCAN[1]
+    scan = cv2.cvtColor(cv2.resize(rgb, size, interpolation=cv2.INTER_NEAREST), cv2.COLOR_RGB2GRAY)
+    short, long = (np.sort(cv2.absdiff(scan[:, step:], scan[:, :-step]).max(1))[-8:].mean() for step in (2, 12))
+    return bool(short < _LEAST_STEEPNESS * long)
 
 
 def _judge(thumbnail: Frame) -> Visibility:
@@ -80,7 +131,7 @@ def _judge(thumbnail: Frame) -> Visibility:
         return Visibility(DEGRADED, "blinded", "blinded: over half of the picture is burnt out")
     edges = np.abs(cv2.Laplacian(half, cv2.CV_16S)).ravel()
     if only_noise or np.count_nonzero(edges >= _SHARP * contrast) < _LEAST_SHARP_POINTS:
-        return Visibility(DEGRADED, "smeared", "smeared: the picture has no sharp edge")
+        return _SMEARED
     return Visibility()
 
 

@@ -6,18 +6,21 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from cgs_perception import __version__
 from cgs_perception.candidates import Candidates
 from cgs_perception.detections import Frame
 from cgs_perception.network_spec import NetworkSpec
 from cgs_perception.runtime.backend import Backend
+from cgs_perception.runtime.cache import DEFINITIONS, source_files
+from cgs_perception.runtime.cpu_graphs import INT8_RECIPE
 from cgs_perception.storage import atomically, cache_folder
+from cgs_perception.weights import sha256_of
 
 
 class CandidateCache:
     def __init__(self, spec: NetworkSpec, backend: Backend) -> None:
         self._backend = backend
-        source = hashlib.sha256(repr((__version__, spec.key, backend.name, backend.description)).encode())
+        code = sha256_of(*source_files((*DEFINITIONS, *INT8_RECIPE, "runtime/resizing.py")))
+        source = hashlib.sha256(repr((code, spec.key, backend.name, backend.description)).encode())
         self._folder = cache_folder(f"candidates/{source.hexdigest()[:24]}")
 
     def candidates(self, rgb: Frame) -> Candidates:

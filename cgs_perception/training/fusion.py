@@ -3,102 +3,135 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from zlib import crc32
 
 import cv2
 import numpy as np
-from tqdm import trange
+from tqdm import tqdm
 
 from cgs_perception.boxes import areas, overlaps
-from cgs_perception.candidates import Candidates
-from cgs_perception.decision.duplicates import distinct, repeats_known
-from cgs_perception.decision.estimators import Mlp
-from cgs_perception.decision.objectness import fused_features
-from cgs_perception.detections import Flags, Floats
+from cgs_perception.bundle import Arrays, Bundle, grouped
+from cgs_perception.candidates import BODY, ROAD, ROAD_USER, Candidates
+from cgs_perception.decision.kinds import Decision
+from cgs_perception.decision.objectness import Features
+from cgs_perception.decision.settings import Settings
+from cgs_perception.detections import UNKNOWN, Flags, Floats, Frame
+from cgs_perception.media.overlap import read_ahead
 from cgs_perception.training.estimators import fit_mlp
 from cgs_perception.training.observations import Observe
 from cgs_perception.training.obstacles.pasting import Picture
 from cgs_perception.training.obstacles.synthesis import Synthesiser
-from cgs_perception.training.surfaces import ROAD, ROAD_USER, UNSURE, VERGE
+from cgs_perception.training.surfaces import DIM_ROAD, GROUND, UNSURE, labelled_as
+from cgs_perception.training.thresholds import LEAST_THRESHOLD
 
 _STREAM = 1_000_000
 """Keeps these frames' seeds apart from the crops'."""
-_HORIZON = 0.4
 _LITTER_SIZE = 0.03
-"""As a share of the frame's width, for each frame height below the horizon: about 8 cm from a car's camera."""
+"""As a share of the frame's width, for each frame height below the road's far end: about 8 cm from a car's camera."""
 _OFF_ROAD_SIZES = (0.03, 0.06)
+_ROAD_USER_SIZES = (0.02, 0.05)
 _COMMITTEE = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The N candidates of one synthetic frame."""
+    """One synthetic frame's candidates, beside what stands in it."""
 
     candidates: Candidates
-    iou: Floats
-    """(N,) with the nearest obstacle."""
-    hazard: Floats
-    """(N,) from 0 to 1: how far that obstacle is one to brake for."""
-    touching: Flags
-    unsure: Flags
-    """On road users or on unlabelled things, where a box is neither right nor wrong."""
+    shape: tuple[int, int]
+    things: Floats
+    """(M, 4) the obstacles and road users, as shares of the frame."""
+    hazards: Floats
+    """(M,) from 0 to 1: how far each is one to brake for."""
+    unjudged: Frame
+    """A small picture of where a box is neither right nor wrong: on unlabelled things, and on parts of road users."""
+    fold: int
+    """The member of the committee that never learns from this frame's scene."""
 
     @classmethod
     def of(cls, picture: Picture, candidates: Candidates) -> Trial:
-        boxes = candidates.boxes_xyxy.clip(0, 1) * (picture.surfaces.shape[::-1] * 2)
-        ious, insides = overlaps(boxes, picture.boxes_xyxy)
-        iou, inside = ious.max(1, initial=0), insides.max(1, initial=0)
-        hazard = _hazards(picture)[ious.argmax(1)] if ious.size else np.zeros(len(boxes))
-        sums = cv2.integral(np.isin(picture.surfaces, (UNSURE, ROAD_USER)).astype(np.uint8))
-        x0, y0, x1, y1 = boxes.round().astype(int).T
-        unsure = sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0] > 0.3 * areas(boxes)
-        touching = (iou >= 0.1) | (inside >= 0.5)
-        without_map = candidates._replace(feature_map=np.empty((0, 0, 0)))  # Thousands of trials are held at once.
-        return cls(without_map, iou, hazard, touching, unsure & ~touching)
+        height, width = picture.surfaces.shape
+        things = np.concatenate([picture.boxes_xyxy, picture.road_users_xyxy]) / (width, height, width, height)
+        unjudged = labelled_as(picture.surfaces[::4, ::4], (UNSURE, ROAD_USER)).view(np.uint8)
+        slim = candidates._replace(feature_map=candidates.feature_map[:1, :1].copy())  # Hundreds are held at once.
+        return cls(
+            slim, (height, width), things, _hazards(picture), unjudged, crc32(picture.source.encode()) % _COMMITTEE
+        )
+
+    def judge(self, boxes: Floats) -> tuple[Floats, Floats, Flags, Flags]:
+        """For boxes in shares of the frame: the best IoU, that thing's hazard, and whether they touch and count."""
+        ious, insides = overlaps(boxes, self.things)
+        iou, hazard = ious.max(1, initial=0), self.hazards[ious.argmax(1)] if ious.size else np.zeros(len(boxes))
+        cells, sums = boxes * (self.unjudged.shape[::-1] * 2), cv2.integral(self.unjudged)
+        x0, y0, x1, y1 = cells.round().astype(int).T
+        unsure = sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0] > 0.3 * areas(cells)
+        touching = (iou >= 0.1) | (insides.max(1, initial=0) >= 0.5)
+        return iou, hazard, touching, touching | ~unsure
 
 
 def _hazards(picture: Picture) -> Floats:
-    """Two kinds of pasted thing stand in for litter: what is tiny although near, and what is small and off the road."""
+    """What is tiny although near, or small and off the road, stands in for litter.
+
+    A road user that the detector fails to name is an obstacle too, unless it is far.
+    """
     height, width = picture.surfaces.shape
-    sizes = np.sqrt(areas(picture.boxes_xyxy)) / width
-    litter = _LITTER_SIZE * np.maximum(picture.boxes_xyxy[:, 3] / height - _HORIZON, 1e-3)
+    boxes = np.concatenate([picture.boxes_xyxy, picture.road_users_xyxy])
+    road, ground = (labelled_as(picture.surfaces, (*labels, DIM_ROAD, BODY)) for labels in ((ROAD,), GROUND))
+    sizes, far_end = np.sqrt(areas(boxes)) / width, road.any(1).argmax()
+    litter = _LITTER_SIZE * np.maximum((boxes[:, 3] - far_end) / height, 1e-3)
     on_road = []
-    for x0, _, x1, y1 in picture.boxes_xyxy.astype(int):
+    for x0, _, x1, y1 in boxes.astype(int):
         reach = max(10, (x1 - x0) // 3)
-        foot = picture.surfaces[max(0, y1 - reach) : y1 + reach, max(0, x0 - reach) : x1 + reach]
-        on_road.append((foot == ROAD).sum() > 0.3 * np.isin(foot, (ROAD, VERGE)).sum())
-    in_the_way = np.where(on_road, 1, np.interp(sizes, _OFF_ROAD_SIZES, (0.1, 1)))
-    return np.asarray(in_the_way * np.interp(sizes / litter, (0.7, 1.3), (0, 1)))
+        foot = np.s_[max(0, y1 - reach) : y1 + reach, max(0, x0 - reach) : x1 + reach]
+        on_road.append(road[foot].sum() > 0.3 * ground[foot].sum())
+    hazards = np.where(on_road, 1, np.interp(sizes, _OFF_ROAD_SIZES, (0.1, 1)))
+    hazards *= np.interp(sizes / litter, (0.7, 1.3), (0, 1))
+    users = np.s_[len(picture.boxes_xyxy) :]
+    hazards[users] *= np.interp(sizes[users], _ROAD_USER_SIZES, (0, 1))
+    return np.asarray(hazards)
 
 
 def run_trials(synthesiser: Synthesiser, frames: int, seed: int, observe: Observe) -> list[Trial]:
-    pictures = (
-        synthesiser.frame(np.random.default_rng((seed, _STREAM, index)))
-        for index in trange(frames, desc="synthetic frames", mininterval=1)
-    )
-    return [Trial.of(picture, observe(picture.rgb)) for picture in pictures]
+    pictures = read_ahead(synthesiser.frame(np.random.default_rng((seed, _STREAM, index))) for index in range(frames))
+    return [Trial.of(each, observe(each.rgb)) for each in tqdm(pictures, "synthetic frames", frames, mininterval=1)]
 
 
-def fit_fusion(trials: Sequence[Trial], seed: int) -> Mlp:
-    features = np.concatenate([fused_features(trial.candidates)[~trial.unsure] for trial in trials])
-    iou = np.concatenate([trial.iou[~trial.unsure] for trial in trials])
-    hazard = np.concatenate([trial.hazard[~trial.unsure] for trial in trials])
+def fit_committee(trials: Sequence[Trial], features_of: Features, seed: int) -> list[Arrays]:
+    """Each member learns from all the folds but its own. They share one standardisation."""
+    rows = []
+    for trial in trials:
+        iou, hazard, _, judged = trial.judge(trial.candidates.boxes_xyxy.clip(0, 1))
+        rows.append([each[judged] for each in (features_of(trial.candidates), iou, hazard, 0 * iou + trial.fold)])
+    features, iou, hazard, folds = map(np.concatenate, zip(*rows, strict=True))
+    mean, scale = features.mean(0), features.std(0) + 1e-3
     rng, members = np.random.default_rng(seed), []
-    settings = {"hidden_layer_sizes": (48, 24), "alpha": 0.05, "batch_size": min(256, len(iou)), "max_iter": 15}
     for member in range(_COMMITTEE):
         # A bar that varies makes the tighter of two boxes on one object score higher.
         targets = (iou >= rng.uniform(0.3, 0.6, len(iou))) & (hazard > rng.random(len(iou)))
-        members.append(fit_mlp(features, targets, seed + member, **settings).arrays)
+        seen = (folds != member) | np.all(folds == member)
+        settings = {"hidden_layer_sizes": (48, 24), "alpha": 0.05, "batch_size": min(256, seen.sum()), "max_iter": 15}
+        arrays = fit_mlp(features[seen], targets[seen], seed + member, **settings).arrays
+        first = arrays["weight0"] / arrays["scale"][:, None]
+        shared = {"weight0": first * scale[:, None], "bias0": arrays["bias0"] + (mean - arrays["mean"]) @ first}
+        members.append(arrays | shared | {"mean": mean, "scale": scale})
+    return members
+
+
+def averaged(members: Sequence[Arrays]) -> Arrays:
+    """The arrays of an `Mlp` that gives the members' mean."""
     layers = {name: np.stack([np.atleast_2d(each[name]) for each in members]) for name in members[0]}
-    return Mlp(layers | {name: members[0][name] for name in ("mean", "scale")})
+    return layers | {name: members[0][name] for name in ("mean", "scale")}
 
 
-def phantom_scores(trial: Trial, estimator: Mlp, known_threshold: float) -> Floats:
-    """The scores of the unknown boxes that touch no obstacle."""
-    boxes, confidence = trial.candidates.boxes_xyxy.clip(0, 1), trial.candidates.class_scores.max(1)
-    scores = estimator.predict(fused_features(trial.candidates))
-    rows = np.argsort(-scores)
-    known = boxes[np.flatnonzero(confidence >= known_threshold)]
-    rows = rows[~repeats_known(boxes[rows], trial.candidates.head_scores[rows], known)]
-    rows = rows[distinct(boxes[rows], scores[rows])]
-    return scores[rows[~trial.touching[rows] & ~trial.unsure[rows]]]
+def false_alarm_scores(trials: Sequence[Trial], members: Sequence[Arrays], bundle: Bundle) -> Floats:
+    """The scores of the published unknowns that touch nothing, each frame decided by the member that never saw it."""
+    decisions = [
+        Decision(replace(bundle, arrays=bundle.arrays | grouped("objectness/fused", member))) for member in members
+    ]
+    scores = []
+    for trial in trials:
+        found = decisions[trial.fold](trial.candidates, trial.shape, Settings(), LEAST_THRESHOLD)
+        *_, touching, judged = trial.judge((found.boxes_xyxy / (trial.shape[::-1] * 2)).clip(0, 1))
+        scores.append(found.scores[(found.kinds == UNKNOWN) & judged & ~touching])
+    return np.concatenate(scores)

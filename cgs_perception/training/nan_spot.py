@@ -6,7 +6,7 @@ import numpy as np
 
 from cgs_perception.bundle import Thresholds
 from cgs_perception.decision.estimators import Estimator
-from cgs_perception.decision.objectness import FEATURES
+from cgs_perception.decision.objectness import NAN_SPOT
 from cgs_perception.detections import UNKNOWN, Flags, Floats
 from cgs_perception.evaluation.coco_metrics import Labelled, Scored, coco_figures, one_class
 from cgs_perception.training.estimators import fit_forest, fit_mlp
@@ -28,7 +28,7 @@ def fit_nan_spot(
     pretest, training = observations[::5], [each for index, each in enumerate(observations) if index % 5]
     features, targets = zip(*(_examples(method, each) for each in training), strict=True)
     estimator = FITTERS[method](np.concatenate(features), np.concatenate(targets), seed)
-    objectness = [estimator.predict(FEATURES[method](each.candidates)) for each in pretest]
+    objectness = [estimator.predict(NAN_SPOT[method](each.candidates)) for each in pretest]
     # The paper gives no objectness cut, since it ranks the top 100; an even chance stands in for one.
     return estimator, Thresholds(known=pretest_threshold(*_pretest(pretest, objectness, labels)), unknown=0.5)
 
@@ -40,7 +40,7 @@ def pretest_threshold(known_map: Floats, unknown_recall: Floats) -> float:
 
 
 def _examples(method: str, observation: Observation) -> tuple[Floats, Flags]:
-    features = FEATURES[method](observation.candidates)
+    features = NAN_SPOT[method](observation.candidates)
     on_label = observation.iou[: len(features)] >= 0.5
     on_object = np.asarray(on_label[:, ~observation.truth.ignored].any(1))
     judged = on_object | ~on_label.any(1)

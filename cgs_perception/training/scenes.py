@@ -11,19 +11,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from cgs_perception.candidates import OBSTACLE, ROAD, ROAD_USER
 from cgs_perception.detections import Flags, Floats, Frame
 from cgs_perception.errors import InputError
 from cgs_perception.media.datasets import Category, Dataset, Sample, load_dataset, plain_name
 from cgs_perception.media.documents import read_json
 from cgs_perception.training.segmentation_sets import load_segmentation_set, read_mask, regions
 from cgs_perception.training.surfaces import (
-    BACKGROUND,
-    OBSTACLE,
-    ROAD,
-    ROAD_USER,
+    GROUND,
+    NO_OBSTACLE,
+    OFF_ROAD,
+    SCENERY,
     STREET_FURNITURE,
     UNSURE,
-    VERGE,
     surface_of,
 )
 
@@ -44,7 +44,7 @@ class Scene:
     mask_names: dict[int, str] | None
     """None for a scene without a mask."""
     held_out: bool
-    """Kept from the head and the prototypes, so that later stages see how they do on new images."""
+    """Kept from the road network and the prototypes, so that later stages see how they do on new images."""
 
     def mask(self) -> Frame:
         if self.sample.mask_path is None:
@@ -68,21 +68,21 @@ class Scene:
         return surfaces, boxes
 
     def road_users(self, surfaces: Frame) -> Floats:
-        """The xyxy boxes of the people and vehicles that stand on the ground, leaving out rows of merged ones."""
+        """The xyxy boxes of the people and vehicles, leaving out rows of merged ones."""
         chosen = np.array([surface_of(category.name) == ROAD_USER for category in self.categories], bool)
         boxes = self.sample.boxes_xyxy[chosen & ~self.sample.crowd]
         inside = (surfaces[y0:y1, x0:x1] == ROAD_USER for x0, y0, x1, y1 in boxes.astype(int).clip(0))
         compact = np.array(
             [pixels.sum() > 0.35 * pixels.size and pixels.shape[1] < 3.5 * len(pixels) for pixels in inside], bool
         )
-        return np.asarray(boxes[compact & _stand_on_ground(boxes, surfaces)])
+        return np.asarray(boxes[compact])
 
     def _labelled_surfaces(self) -> Frame:
         table = np.full(256, UNSURE, np.uint8)
         for class_id, name in (self.mask_names or {}).items():
             table[class_id] = surface_of(name)
         mask = self.mask()
-        surfaces = table[mask]
+        surfaces = table.take(mask)
         furniture = {key for key, name in (self.mask_names or {}).items() if plain_name(name) in STREET_FURNITURE}
         for _, box, shape in regions(mask, furniture, least=4):
             if len(shape) < _LOW * len(mask) and _stand_on_ground(box[None].astype(float), surfaces)[0]:
@@ -92,8 +92,8 @@ class Scene:
     def _guessed_surfaces(self) -> Frame:
         """A forward camera's usual view: road in a wedge below the horizon, and each box filled with its class."""
         height, width = self.sample.height, self.sample.width
-        surfaces = np.full((height, width), BACKGROUND, np.uint8)
-        surfaces[int(0.6 * height) :] = VERGE
+        surfaces = np.full((height, width), SCENERY, np.uint8)
+        surfaces[int(0.6 * height) :] = OFF_ROAD
         wedge = np.array([(0.42, 0.55), (0.58, 0.55), (0.95, 1), (0.05, 1)]) * (width, height)
         cv2.fillPoly(surfaces, [wedge.astype(np.int32)], (ROAD,))
         for box, category in zip(self.sample.boxes_xyxy, self.categories, strict=True):
@@ -104,8 +104,8 @@ class Scene:
 
 
 def _stand_on_ground(boxes: Floats, surfaces: Frame) -> Flags:
-    strips = (surfaces[y1 : y1 + 4, x0:x1] for x0, _, x1, y1 in boxes.round().astype(int).clip(0))
-    return np.array([strip.size > 0 and np.isin(strip, (ROAD, VERGE)).mean() > 0.5 for strip in strips], bool)
+    strips = (surfaces[y1 : y1 + 12, x0:x1] for x0, _, x1, y1 in boxes.round().astype(int).clip(0))
+    return np.array([each.size > 0 and np.isin(each, (*GROUND, NO_OBSTACLE)).mean() > 0.4 for each in strips], bool)
 
 
 def load_scenes(path: Path) -> tuple[Dataset, list[Scene]]:

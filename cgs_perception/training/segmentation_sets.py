@@ -7,13 +7,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from cgs_perception.candidates import OBSTACLE, ROAD_USER
 from cgs_perception.detections import Frame, Indices
 from cgs_perception.errors import InputError
 from cgs_perception.media.datasets import Category, Dataset, Sample
 from cgs_perception.media.documents import read_text
 from cgs_perception.media.images import IMAGE_SUFFIXES, open_image
 from cgs_perception.media.listing import is_stray
-from cgs_perception.training.surfaces import OBSTACLE, ROAD_USER, surface_of
+from cgs_perception.training.surfaces import surface_of
 
 _CAMVID = "sky building pole road pavement tree sign fence car pedestrian cyclist unlabelled"
 
@@ -28,7 +29,8 @@ def read_mask(path: Path) -> Frame:
 
 def regions(mask: Frame, ids: set[int], least: int = 64) -> Iterator[tuple[int, Indices, Frame]]:
     """The class id, xyxy box and 0/1 shape of each connected region of those classes with `least` pixels or more."""
-    for class_id in sorted(ids.intersection(np.flatnonzero(np.bincount(mask.ravel())).tolist())):
+    present = np.flatnonzero(cv2.calcHist([mask], [0], None, [256], [0, 256])).tolist()
+    for class_id in sorted(ids.intersection(present)):
         count, parts, stats, _ = cv2.connectedComponentsWithStats((mask == class_id).astype(np.uint8))
         for part in range(1, count):
             x, y, width, height, area = stats[part]

@@ -36,16 +36,12 @@ def known_thresholds(observations: Sequence[Observation], labels: Sequence[str |
     return best, float(np.median(kept)) if len(kept) else best
 
 
-def threshold_within(phantoms: Floats, allowed: int, earlier: Floats | None = None) -> float:
-    """The least threshold at which, and above which, at most `allowed` phantoms appear.
-
-    `earlier` is the score that each had a frame before: one that had passed already does not appear again.
+def threshold_within(false_alarms: Floats, allowed: int) -> float:
+    """The least threshold that at most `allowed` of these scores reach.
 
     >>> threshold_within(np.array([0.9, 0.6, 0.3]), 1)
     0.601
     """
-    before = np.zeros_like(phantoms) if earlier is None else np.minimum(earlier, phantoms)
     options = np.arange(round(1000 * LEAST_THRESHOLD), 1001) / 1000
-    appearing = np.searchsorted(np.sort(before), options) - np.searchsorted(np.sort(phantoms), options)
-    too_many = np.flatnonzero(appearing > allowed)
-    return float(options[min(too_many[-1] + 1, len(options) - 1)] if len(too_many) else options[0])
+    reaching = len(false_alarms) - np.searchsorted(np.sort(false_alarms), options)
+    return float(options[min(np.count_nonzero(reaching > allowed), len(options) - 1)])

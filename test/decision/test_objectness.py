@@ -3,7 +3,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
-from small_bundles import candidates
+from small_bundles import QUERIES, candidates
 
 from cgs_perception.decision.estimators import estimator_from
 from cgs_perception.decision.objectness import fused_features, nan_spot_features
@@ -26,7 +26,15 @@ def test_the_five_features_are_the_papers():
 
 def test_nan_reaches_the_fused_estimator_for_both_kinds_of_box():
     found = candidates([((0.1, 0.3, 0.5, 0.8), "dog", 0.7)], [((0.6, 0.6, 0.7, 0.7), 0.5)])
-    assert (fused_features(found) != fused_features(found._replace(nan=2 * found.nan))).any(1).all()
+    changed = found.nan + np.arange(1, len(found.nan) + 1, dtype=np.float32)
+    assert (fused_features(found, 0.5) != fused_features(found._replace(nan=changed), 0.5)).any(1).all()
+
+
+def test_the_scale_of_a_detectors_nan_and_confidence_does_not_reach_the_estimator():
+    found, timid = (candidates([((0.1, 0.3, 0.5, 0.8), "dog", score)]) for score in (0.7, 0.3))
+    found.nan[:QUERIES] = np.arange(QUERIES)
+    timid.nan[:QUERIES] = 40 + 7 * np.arange(QUERIES)
+    np.testing.assert_allclose(fused_features(found, 0.7), fused_features(timid, 0.3), atol=1e-4)
 
 
 def test_the_stored_forest_equals_scikit_learns_even_on_its_thresholds(examples):

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
-from small_bundles import QUERIES, WIDTH, candidates
+from small_bundles import QUERIES, WIDTH, candidates, open_road
 
 from cgs_perception import detector
 from cgs_perception.cli.main import main
@@ -49,8 +49,10 @@ class BlockNetwork:
         found = candidates([(seen[n], *known[n]) for n in seen if n in known], [(seen[n], 0.9) for n in unknown])
         for row, name in enumerate(unknown, QUERIES):
             found.features[row] = look(COLOURS[name])
-        rows, columns = -(-np.array(resized_shape(*rgb.shape[:2], SIZE)) // 16)
-        return found._replace(feature_map=look(cv2.resize(rgb, (columns, rows), interpolation=cv2.INTER_AREA)))
+        view_hw = resized_shape(*rgb.shape[:2], SIZE)
+        rows, columns = -(-np.array(view_hw) // 16)
+        feature_map = look(cv2.resize(rgb, (columns, rows), interpolation=cv2.INTER_AREA))
+        return found._replace(feature_map=feature_map, **open_road(view_hw))
 
     def close(self):
         pass

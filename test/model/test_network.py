@@ -72,7 +72,7 @@ def test_half_precision_agrees_with_fp32_and_gives_fp32(spec):
     expected, found = (Candidates(*(t.numpy() for t in n(*inputs()))) for n in (Network.load(spec), network))
     assert breaches(expected, found) == []
     assert {array.dtype for array in found} == {np.dtype(np.float32)}
-    assert {weight.dtype for weight in network.stages.parameters()} == {torch.float16}
+    assert {weight.dtype for weight in network.resnet.parameters()} == {torch.float16}
     boxes = [weight for name, weight in network.named_parameters() if "bbox" in name or "cells" in name]
     assert {weight.dtype for weight in boxes} == {torch.float32}
 
@@ -109,11 +109,11 @@ def test_a_pass_makes_no_tensor_on_the_host_so_a_cuda_graph_can_hold_it(spec):
 
 
 @pytest.mark.parametrize("context", [True, False])
-def test_the_heads_rows_follow_the_queries_as_shares_of_the_picture(tmp_path, context):
-    network = Network.load(small_spec(tmp_path, context=context))
+def test_a_head_of_format_1_gives_its_peaks_as_they_are_after_the_queries(tmp_path, context):
+    network = Network.load(small_spec(tmp_path, context=context, stem=False))
     canvas, valid_hw = inputs((101, 187))
-    maps = network.head.pyramid(*network.features(canvas, valid_hw)[:2])
-    boxes, nan, peaks = propose(maps, valid_hw)
+    maps = network.head.pyramid(*network.detector_features(network.views(canvas, valid_hw)[0])[:2])
+    boxes, nan, peaks = propose(maps, valid_hw, 1)
 
     found = Candidates(*network(canvas, valid_hw))
 
@@ -121,11 +121,24 @@ def test_the_heads_rows_follow_the_queries_as_shares_of_the_picture(tmp_path, co
     described = describe(maps, pixels, valid_hw)
     torch.testing.assert_close(pixels[QUERIES:], boxes)
     torch.testing.assert_close(found.nan[QUERIES:], nan)
-    torch.testing.assert_close(found.head_scores[QUERIES:], torch.cat([peaks, described[QUERIES:, 2:]], 1))
-    torch.testing.assert_close(found.head_scores[:QUERIES], described[:QUERIES])
+    torch.testing.assert_close(found.head_scores[QUERIES:, :-2], torch.cat([peaks, described[QUERIES:, 2:]], 1))
+    torch.testing.assert_close(found.head_scores[:QUERIES, :-2], described[:QUERIES])
     assert found.head_scores.shape == (QUERIES + HEAD_BOXES, len(HEAD_SCORES))
     assert found.features.shape == (QUERIES + HEAD_BOXES, 32)
     assert found.feature_map.shape[-1] == 32
+
+
+@pytest.mark.parametrize("band", [True, False])
+def test_the_road_network_reads_nothing_of_the_detector(tmp_path, band):
+    first, second = (
+        Candidates(*Network.load(small_spec(tmp_path / variant, variant, band=band))(*inputs()))
+        for variant in ("plain", "detr")
+    )
+    assert not torch.equal(first.boxes_xyxy[:QUERIES], second.boxes_xyxy[:QUERIES])
+    for field in ("boxes_xyxy", "nan", "head_scores", "features"):
+        torch.testing.assert_close(getattr(first, field)[QUERIES:], getattr(second, field)[QUERIES:])
+    for field in ("surfaces", "feature_map", "band_rows"):
+        torch.testing.assert_close(getattr(first, field), getattr(second, field))
 
 
 def test_a_head_for_other_backbones_is_refused(tmp_path):
@@ -164,7 +177,7 @@ def test_real_checkpoints_give_the_librarys_published_values(shared_data, tmp_pa
         weights = Weights.of(name)
     except BundleError as error:
         pytest.skip(str(error))
-    (tmp_path / "head").write_bytes(ObstacleHead([256, 512, 1024], [1, 1, 1]).to_bytes())
+    (tmp_path / "head").write_bytes(ObstacleHead([256, 512, 1024], [1, 1, 1], 5).to_bytes())
 
     # The first query is a weak one, which feels even the rounding of the resize: so the library's own is used.
     resized = DetrImageProcessor()(images=read_image(shared_data / "cats.png"), do_rescale=False, do_normalize=False)

@@ -1,10 +1,12 @@
 import pytest
 import torch
 
+from cgs_perception.candidates import PAVEMENT, ROAD, SURFACES, VERGE
 from cgs_perception.model.negative_aware_norm import negative_aware_norm
 from cgs_perception.model.obstacle_head import ObstacleHead
-from cgs_perception.model.obstacle_loss import centre_heat, obstacle_loss
 from cgs_perception.model.proposals import propose
+from cgs_perception.training.obstacles.loss import centre_heat, obstacle_loss, surface_loss
+from cgs_perception.training.surfaces import OFF_ROAD, UNSURE
 
 
 def test_nan_is_the_l1_norm_over_the_count_of_active_neurons():
@@ -30,8 +32,16 @@ def test_the_loss_teaches_the_head_to_box_what_it_is_shown():
     optimiser = torch.optim.Adam(pyramid.parameters(), 3e-3)
     for _ in range(80):
         optimiser.zero_grad()
-        obstacle_loss(pyramid(fine, coarse), torch.tensor([[box]]), torch.full((1, 5, 24, 24), 0.2)).backward()
+        obstacle_loss(pyramid(fine, coarse), torch.tensor([[[*box, 1]]]), torch.full((1, 48, 48), ROAD)).backward()
         optimiser.step()
-    boxes, _, peaks = propose(pyramid(fine, coarse), torch.tensor([96.0, 96]))
+    boxes, _, peaks = propose(pyramid(fine, coarse), torch.tensor([96.0, 96]), 0)
     assert boxes[0].tolist() == pytest.approx(box, abs=3)
     assert peaks[0, 0] > 0.6 > peaks[1, 0]
+
+
+def test_a_label_that_leaves_a_choice_accepts_each_of_its_surfaces_and_no_other():
+    def loss(answer, label):
+        return surface_loss(20 * torch.eye(len(SURFACES))[answer].view(1, -1, 1, 1), torch.full((1, 2, 2), label))
+
+    assert max(loss(VERGE, OFF_ROAD), loss(PAVEMENT, OFF_ROAD), loss(ROAD, UNSURE)) < 1e-4
+    assert min(loss(ROAD, OFF_ROAD), loss(VERGE, PAVEMENT)) > 10

@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 from cgs_perception.bundle import Bundle
-from cgs_perception.candidates import HEAD_BOXES, HEAD_SCORES, MAP_STRIDE, Candidates
+from cgs_perception.candidates import HEAD_BOXES, HEAD_SCORES, MAP_STRIDE, ROAD, Candidates
 from cgs_perception.errors import BackendError
 
 BOXES, QUERIES = 20, 100
@@ -35,18 +35,19 @@ class InstantBackend:
         features = random.normal(size=(rows, len(bundle.group("prototypes")["centre"])))
         feature_map = np.zeros((*(np.array(spec.input_size) // MAP_STRIDE + 1), features.shape[1]))
         arrays = np.hstack([corners, corners + 0.08]), scores, np.ones(rows), np.zeros((rows, len(HEAD_SCORES)))
-        self._candidates = Candidates(*(array.astype(np.float32) for array in (*arrays, features, feature_map)))
+        surfaces = np.stack([np.full((103, 184), ROAD), np.ones((103, 184))])
+        rest = features, feature_map, surfaces, (412, 733), [0.4], (0, 0)
+        self._full_size = Candidates(*(np.asarray(array, np.float32) for array in (*arrays, *rest)))
 
     def run(self, rgb):
         if WAIT_S:
             time.sleep(WAIT_S)
-        if tuple(rgb[0, 0]) == NON_FINITE:
-            return self._candidates._replace(nan=self._candidates.nan * np.nan)
-        return self._candidates
+        found = self._full_size._replace(view_hw=np.minimum(self._full_size.view_hw, rgb.shape[:2], dtype=np.float32))
+        return found._replace(nan=found.nan * np.nan) if tuple(rgb[0, 0]) == NON_FINITE else found
 
     def close(self):
         print(f"closed {self._home.name}", flush=True)
-        self._candidates = None
+        self._full_size = None
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The real node around a detector that answers at once and on cue, for tests of everything but the model.
 
 It boxes pure red as a known `car`, green as a taught `cone` and blue as an unknown. The first pixel holds the cues.
+It takes magenta for a wall, yellow for mud on the lens, and all else below its horizon for road.
 """
 
 import ctypes
@@ -12,6 +13,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from cgs_perception.candidates import BACKGROUND, HIDDEN, ROAD, WALL
 from cgs_perception.detections import Detections
 from cgs_perception.errors import BackendError
 from cgs_perception.runtime.backend import failing_as_backend
@@ -19,6 +21,7 @@ from cgs_perception.runtime.backend import failing_as_backend
 SLOW, NON_FINITE, CRASH = (1, 2, 3), (3, 2, 1), (2, 1, 3)
 HANG, DEAD_HANG, CUDA_FAULT, FAINT = (1, 3, 2), (2, 3, 1), (3, 1, 2), (1, 1, 2)
 NEVER_LOADS = "endless"
+PAINTS = {WALL: (True, False, True), HIDDEN: (True, True, False)}
 THINGS = (("known", "car", 0.875), ("taught", "cone", 0.75), ("unknown", "unknown", 0.5))
 
 
@@ -52,10 +55,14 @@ class ScriptedDetector:
             time.sleep(3600)
         elif cue == DEAD_HANG:
             ctypes.PyDLL(None).sleep(3600)  # Keeps Python's lock.
-        return rgb
+        bright = rgb[2::4, 2::4] > 200
+        labels = np.select([(bright == each).all(2) for each in PAINTS.values()], list(PAINTS), ROAD)
+        labels[: len(labels) // 2][labels[: len(labels) // 2] == ROAD] = BACKGROUND
+        surfaces, view_hw = np.stack([labels, np.ones(labels.shape)]), 4.0 * np.array(labels.shape)
+        return SimpleNamespace(rgb=rgb, surfaces=surfaces, view_hw=view_hw)
 
-    def decide(self, rgb, shape, *, ignore, min_score=None):
-        records = []
+    def decide(self, candidates, shape, *, ignore, min_score=None, body=None):
+        records, rgb = [], candidates.rgb
         for channel, (kind, label, score) in enumerate(THINGS):
             mask = (rgb[..., channel] > 200) & (rgb[..., channel - 1] < 100) & (rgb[..., channel - 2] < 100)
             columns, rows = np.flatnonzero(mask.any(0)), np.flatnonzero(mask.any(1))

@@ -6,10 +6,11 @@ import sys
 import numpy as np
 import pytest
 import torch
-from small_models import full_size_spec
+from small_models import full_size_spec, small_spec
 
 from cgs_perception.bundle import Bundle
 from cgs_perception.errors import BackendError
+from cgs_perception.model.backbone import normalise
 from cgs_perception.network_spec import resized_shape
 from cgs_perception.runtime.cache import EngineCache
 from cgs_perception.runtime.cpu import CpuBackend
@@ -35,7 +36,7 @@ class Tampered(OnnxRuntime):
 
     def compile(self, file, precision):
         graph = super().compile(file, precision)
-        return graph if "candidates" in file.name else lambda x: [self.factors[precision] * y for y in graph(x)]
+        return graph if "features" not in file.name else lambda x: [self.factors[precision] * y for y in graph(x)]
 
 
 @pytest.mark.parametrize("runtime", [native_runtime, OnnxRuntime])
@@ -54,6 +55,14 @@ def test_one_export_gives_the_fp32_models_results_at_every_size(spec_of, monkeyp
     assert set(cache.used) == files
 
 
+@pytest.mark.parametrize("kind", [{"stem": False}, {"band": False, "context": False}], ids=["format 1", "no band"])
+def test_the_other_kinds_of_network_export_too(tmp_path, monkeypatch, kind):
+    monkeypatch.setenv("CGS_CPU_PRECISION", "fp32")
+    spec, frame = small_spec(tmp_path, **kind), photograph(256, 144)
+    found = CpuBackend(EngineCache(spec)).run(frame)
+    assert max(map(max, deviations(ReferenceBackend(spec).run(frame), found).values())) < 2e-3
+
+
 def test_the_default_precision_agrees_with_fp32_on_a_camera_frame(spec):
     frame = photograph(720, 1280)
     assert breaches(ReferenceBackend(spec).run(frame), CpuBackend(EngineCache(spec)).run(frame)) == []
@@ -69,8 +78,9 @@ def test_a_full_size_network_agrees_with_fp32_on_kittis_strip(tmp_path, family):
 def test_rounding_does_not_eat_the_edge_of_a_full_size_frame(spec):
     cache, runtime = EngineCache(spec), native_runtime()
     CpuBackend(cache, runtime)
-    (file,) = (file for file in cache.used if "features" in file.name)
-    fast, exact = (runtime.compile(file, p)([photograph(800, 1066)])[0] for p in (runtime.precisions[-2:][0], "fp32"))
+    (file,) = (file for file in cache.used if "road_features" in file.name)
+    pixels, rounded = normalise(torch.from_numpy(photograph(800, 1066))[None]), {"bf16", "fp32"} & {*runtime.precisions}
+    fast, exact = (runtime.compile(file, p)([pixels.contiguous().numpy()])[0] for p in (min(rounded), "fp32"))
     assert np.abs(fast - exact).mean((0, 1, 2)).max() < 0.03 * np.abs(exact).mean()
 
 

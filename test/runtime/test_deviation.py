@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from small_bundles import open_road
 
 from cgs_perception.candidates import HEAD_BOXES, HEAD_SCORES, Candidates
 from cgs_perception.runtime.deviation import breaches
@@ -16,17 +17,19 @@ def expected():
     scores = random.uniform(0, 0.05, (QUERIES, 5))
     scores[:STRONG, 1], head_scores[QUERIES : QUERIES + STRONG, 0] = 0.9, 0.6
     boxes = np.hstack([corner, corner + random.uniform(0.05, 0.2, (ROWS, 2))])
-    return Candidates(
-        boxes, scores, random.uniform(1, 2, ROWS), head_scores, random.normal(size=(ROWS, 16)), np.ones((3, 4, 16))
-    )
+    rows = boxes, scores, random.uniform(1, 2, ROWS), head_scores, random.normal(size=(ROWS, 16))
+    return Candidates(*rows, np.ones((3, 4, 16)), **open_road())
 
 
 def test_the_order_of_rows_does_not_matter(expected):
     order = np.r_[np.arange(QUERIES)[::-1], np.arange(QUERIES, ROWS)[::-1]]
-    assert (
-        breaches(expected, Candidates(*(array[order[: len(array)]] for array in expected[:-1]), expected.feature_map))
-        == []
-    )
+    assert breaches(expected, Candidates(*(array[order[: len(array)]] for array in expected[:5]), *expected[5:])) == []
+
+
+def test_a_band_that_rounding_moved_excuses_the_head_but_one_that_lies_elsewhere_does_not(expected):
+    moved = expected._replace(head_scores=expected.head_scores / 2, band_rows=expected.band_rows + 0.02)
+    assert breaches(expected, moved._replace(far_end=expected.far_end + 0.01)) == []
+    assert breaches(expected, moved._replace(far_end=expected.far_end + 0.3))
 
 
 def test_weak_rows_and_one_swapped_peak_may_go_anywhere(expected):
@@ -56,6 +59,7 @@ def test_boxes_that_drift_by_a_hundredth_of_the_frame_are_caught_though_scores_a
         ("head_scores", lambda scores: scores + 0.2 * (np.arange(len(HEAD_SCORES)) == 5), "head_scores of the"),
         ("features", lambda features: features[:, ::-1], "features of the"),
         ("features", lambda features: features[:, 1:], "shapes"),
+        ("surfaces", lambda surfaces: 2 * surfaces, "the surfaces differ"),
     ],
 )
 def test_each_wrong_output_is_named(expected, field, change, named):

@@ -1,15 +1,13 @@
 import pytest
 from drawn_streets import write_streets
-from small_models import INPUT_SIZE, small_context, small_detector
+from small_models import INPUT_SIZE, small_context, small_detector, small_stem
 
 from cgs_perception import Bundle, Detector
 from cgs_perception.boxes import overlaps
 from cgs_perception.cli.main import main
 from cgs_perception.decision.settings import METHODS, Settings
-from cgs_perception.training import calibration
-from cgs_perception.training.obstacles import head
-from cgs_perception.training.obstacles.crop_store import CropStore, FrozenTaps
-from cgs_perception.training.obstacles.synthesis import Synthesiser
+from cgs_perception.training.obstacles import fitting, head
+from cgs_perception.training.recipe import Recipe
 from cgs_perception.training.scenes import load_scenes
 
 
@@ -18,6 +16,7 @@ def work(tmp_path_factory):
     folder = tmp_path_factory.mktemp("calibration")
     small_detector(folder / "detector")
     small_context(folder / "context")
+    small_stem(folder / "stem")
     write_streets(folder / "streets", 36)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CGS_CACHE", str(folder / "cache"))
@@ -26,7 +25,8 @@ def work(tmp_path_factory):
 
 def calibrate(work, dataset, output, *options, context="context", steps=100):
     network = ["--detector", work / "detector", "--context", "none" if context is None else work / context]
-    effort = ["--input-size", *INPUT_SIZE, "--crops", 64, "--steps", steps, "--synthetic-frames", 120]
+    network += ["--stem", work / "stem", "--no-band"]
+    effort = ["--input-size", *INPUT_SIZE, "--crops", 128, "--steps", steps, "--synthetic-frames", 120]
     return main([str(word) for word in ("calibrate", dataset, "--output", output, *network, *effort, *options)])
 
 
@@ -56,7 +56,7 @@ def test_the_manifest_says_what_was_fitted_on_what(fitted):
 
 
 def test_a_second_run_computes_no_feature_and_gives_the_same_bundle(work, fitted, monkeypatch, tmp_path):
-    monkeypatch.setattr(calibration, "train_head", None)
+    monkeypatch.setattr(fitting, "train_head", None)
     monkeypatch.setattr("cgs_perception.runtime.cpu.CpuBackend.run", None)
     assert calibrate(work, work / "streets", tmp_path / "again") == 0
     assert Bundle.load(tmp_path / "again").manifest.sha256 == fitted.manifest.sha256
@@ -75,15 +75,24 @@ def test_boxes_alone_give_a_bundle_and_say_what_masks_would_add(work, tmp_path, 
     assert len(Detector.load(tmp_path / "bundle", "cpu").detect(load_scenes(streets)[1][0].sample.read(), min_score=0))
 
 
-def test_interrupted_training_resumes_to_the_same_head(work, tmp_path, monkeypatch):
-    store = CropStore(tmp_path / "crops", 32)
-    store.fill(Synthesiser(load_scenes(work / "streets")[1], INPUT_SIZE), FrozenTaps(work / "detector", None), 0)
+def test_interrupted_training_resumes_to_the_same_head(work, fitted, monkeypatch):
+    networks = {name: str(work / name) for name in ("detector", "context", "stem")}
+    recipe = Recipe((), **networks, input_size=INPUT_SIZE, band=False, crops=128, steps=4)
+    scenes = [scene for scene in load_scenes(work / "streets")[1] if not scene.held_out]
     monkeypatch.setattr(head, "_SAVE_EVERY", 3)
-    whole = head.train_head(store, 4, 0, tmp_path / "checkpoint")  # Leaves the state after step 3.
-    batches, batch = [], store.batch
-    monkeypatch.setattr(store, "batch", lambda *args: batches.append(args) or batch(*args))
-    assert head.train_head(store, 4, 0, tmp_path / "checkpoint").to_bytes() == whole.to_bytes()
-    assert len(batches) == 1
+    file = fitting.fit_head(recipe, scenes)[0].head_file  # Leaves the state after step 3.
+    whole = file.read_bytes()
+    file.unlink()
+    batches, learn = [], head._learn
+    monkeypatch.setattr(head, "_learn", lambda *args: batches.append(args) or learn(*args))
+    assert fitting.fit_head(recipe, scenes)[0].head_file.read_bytes() == whole
+    assert len(batches) == 2
+
+
+def test_fitting_again_says_what_of_the_bundle_is_not_kept(work, fitted, tmp_path, caplog):
+    tuned = fitted.derive(tmp_path / "tuned", {"fit": {"clear_drive": {"hours": 1}}})
+    assert main(["calibrate", str(work / "streets"), "--model", str(tuned.path), "--output", str(tmp_path / "b")]) == 0
+    assert "will not have the threshold from a clear drive" in caplog.text
 
 
 @pytest.mark.parametrize(

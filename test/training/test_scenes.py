@@ -5,11 +5,12 @@ import pytest
 from drawn_streets import write_streets
 from PIL import Image
 
+from cgs_perception.candidates import BODY, HIDDEN, OBSTACLE, ROAD, ROAD_USER, WALL
 from cgs_perception.errors import InputError
 from cgs_perception.media import weather
 from cgs_perception.training.obstacles.synthesis import Synthesiser
 from cgs_perception.training.scenes import fingerprint, load_scenes
-from cgs_perception.training.surfaces import OBSTACLE, ROAD, ROAD_USER
+from cgs_perception.training.surfaces import surface_of
 
 
 @pytest.fixture
@@ -73,11 +74,17 @@ def test_the_fingerprint_follows_content_and_not_place(streets, tmp_path):
 
 def test_every_synthetic_box_holds_an_obstacle_and_a_seed_repeats(streets):
     synthesiser = Synthesiser(load_scenes(streets)[1], (160, 256))
-    pictures = [synthesiser.crop((208, 224), np.random.default_rng(seed)) for seed in range(60)]
+    pictures = [synthesiser.whole_view((208, 224), np.random.default_rng(seed)) for seed in range(100)]
     boxed = [p.surfaces[y0:y1, x0:x1] for p in pictures for x0, y0, x1, y1 in p.boxes_xyxy.round().astype(int)]
     assert len(boxed) > 120
+    assert {BODY, HIDDEN, WALL} <= {label for each in pictures for label in np.unique(each.surfaces)}
     assert all((pixels == OBSTACLE).any() for pixels in boxed)
-    np.testing.assert_array_equal(synthesiser.crop((208, 224), np.random.default_rng(7)).rgb, pictures[7].rgb)
+    np.testing.assert_array_equal(synthesiser.whole_view((208, 224), np.random.default_rng(7)).rgb, pictures[7].rgb)
+
+
+@pytest.mark.parametrize("name", ["bike", "Motorcyclist", "people", "child", "lorry", "tram"])
+def test_every_name_for_a_person_or_vehicle_is_a_road_user_and_never_an_obstacle(name):
+    assert surface_of(name) == ROAD_USER
 
 
 def test_darkness_dims_glare_brightens_and_rain_and_blur_flatten():

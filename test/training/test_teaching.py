@@ -32,7 +32,7 @@ def network(*queries, obstacles=()):
         height, width = resized_shape(*rgb.shape[:2], SIZE)
         cells = cv2.resize(np.sin(rgb @ WAVES), (-(-width // 16), -(-height // 16)), interpolation=cv2.INTER_AREA)
         feature_map = (cells / np.linalg.norm(cells, axis=2, keepdims=True)).astype(np.float32)
-        return candidates(queries, obstacles)._replace(feature_map=feature_map)
+        return candidates(queries, obstacles, (height, width))._replace(feature_map=feature_map)
 
     return SimpleNamespace(name="colours", description="", run=run, close=lambda: None)
 
@@ -196,5 +196,5 @@ def test_among_many_examples_a_class_is_fitted_against_the_most_alike(taught, mo
     fits, stored = [], syllabus.Syllabus(taught)
     monkeypatch.setattr(syllabus, "_MOST_RIVALS", 4)
     monkeypatch.setattr(syllabus, "TemplateFit", lambda *given: fits.append(given[1]) or TemplateFit(*given))
-    stored.teach({"twin": stored.shots["cone"][:1]}, (), 0)
+    stored.teach({"twin": stored.shots["cone"][:1]}, {}, 0)
     assert len(set(fits[0]) & set(stored.shots["cone"])) == len(fits[0]) == 4

@@ -23,7 +23,7 @@ from cgs_perception.ros.hil.scenario import Scenario
 from cgs_perception.ros.hil.steps import ORDINARY, Step, steps
 from cgs_perception.ros.hil.transcript import LEVELS, Diagnosis, Exchange, Transcript
 from cgs_perception.ros.link import Link
-from cgs_perception.ros.messages import from_arrays, refusal_of
+from cgs_perception.ros.messages import from_arrays, refusal_of, withheld_by
 from cgs_perception.ros.serialised import restamped
 
 _WARM_UP = "warm-up"
@@ -163,7 +163,7 @@ class _Run:
         if not all(detection.results for detection in array.detections):
             complain(f"frame {exchange.frame} has a box with no label")
             return
-        found = from_arrays(array, Detection2DArray())
+        found = from_arrays(array)
         sides = found.boxes_xyxy[:, 2:] - found.boxes_xyxy[:, :2]
         if not (np.isfinite(sides).all() and np.isfinite(found.scores).all() and (sides >= 0).all()):
             complain(f"frame {exchange.frame} has a box that is not finite, or is inside out")
@@ -177,6 +177,8 @@ class _Run:
     def _on_status(self, status: Any) -> None:
         if exchange := self._by_stamp.get(_stamp_ns(status)):
             exchange.refusal = refusal_of(status)
+            if topics.KNOWN.name in withheld_by(status):
+                self._known_stamp_ns = _stamp_ns(status)
 
     def _on_label_info(self, info: Any) -> None:
         self._labels = [each.class_name for each in info.class_map]

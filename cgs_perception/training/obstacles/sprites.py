@@ -1,33 +1,34 @@
 """Things to paste on the road, as RGBA: cut out of the training images, or drawn and shaded here."""
 
 from collections.abc import Callable, Iterator
+from string import ascii_uppercase
 
 import cv2
 import numpy as np
 
+from cgs_perception.candidates import OBSTACLE, ROAD_USER
 from cgs_perception.detections import Floats, Frame
 from cgs_perception.media.weather import smooth_noise, to_frame
-from cgs_perception.training.scenes import Scene
 from cgs_perception.training.segmentation_sets import regions
-from cgs_perception.training.surfaces import OBSTACLE, surface_of
+from cgs_perception.training.surfaces import surface_of
 
 _SIDE = 160
-_LARGEST_CUT_OUT = 256
+_LARGEST_CUT_OUT = 400
+_SAFETY_COLOURS = ((235, 95, 25), (250, 130, 40), (210, 40, 35), (235, 195, 30))
 
 
-def cut_outs(scene: Scene) -> Iterator[Frame]:
-    """Loose things that the mask shows whole."""
-    if not scene.mask_names:
-        return
-    rgb = scene.sample.read()
-    loose = {key for key, name in scene.mask_names.items() if surface_of(name) == OBSTACLE or name == "plant"}
-    for _, (x0, y0, x1, y1), shape in regions(scene.mask(), loose):
+def cut_outs(rgb: Frame, mask: Frame, names: dict[int, str]) -> Iterator[tuple[int, Frame]]:
+    """The loose things and the lone people that the mask shows whole, each with its surface."""
+    surfaces = {key: OBSTACLE for key, name in names.items() if surface_of(name) == OBSTACLE or name == "plant"}
+    surfaces |= {key: ROAD_USER for key, name in names.items() if name == "person"}
+    for key, (x0, y0, x1, y1), shape in regions(mask, set(surfaces)):
         whole = min(x0, y0, rgb.shape[1] - x1, rgb.shape[0] - y1) > 2
         short, long = sorted(shape.shape)
-        if whole and short >= 14 and long <= 4 * short and shape.sum() >= 300 and shape.mean() > 0.4:
+        if whole and short >= 20 and long <= 4 * short and shape.sum() >= 500 and shape.mean() > 0.35:
             sprite = np.dstack([rgb[y0:y1, x0:x1], 255 * shape])
             shrink = min(1, _LARGEST_CUT_OUT / long)
-            yield np.asarray(cv2.resize(sprite, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), np.uint8)
+            small = cv2.resize(sprite, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+            yield surfaces[key], np.asarray(small, np.uint8)
 
 
 def _fill(shade: Floats, corners: Floats, value: float) -> None:
@@ -95,6 +96,14 @@ def _trestle(shade: Floats, rng: np.random.Generator) -> None:
     _band(shade, rng)
     for x in (inset, 0.95 - inset):
         _fill(shade, np.array([(x, top), (x + 0.05, top), (x + 0.05, 1), (x, 1)]), 0.6)
+    if rng.random() < 0.4:  # A notice on the boards.
+        x, y = rng.uniform(0.15, 0.3), top + rng.uniform(0, 0.1)
+        _fill(shade, np.array([(x, y), (1 - x, y), (1 - x, y + 0.3), (x, y + 0.3)]), rng.choice([-1.0, 1.0]))
+        for line in (0.13, 0.26):
+            word = "".join(rng.choice(list(ascii_uppercase), 5))
+            letters = np.zeros(shade.shape, np.uint8)
+            cv2.putText(letters, word, (int((x + 0.03) * _SIDE), int((y + line) * _SIDE)), 0, 0.65, (255,), 2)
+            shade[(letters > 127) & (shade != 0)] *= 0.1
 
 
 def _plank(shade: Floats, rng: np.random.Generator) -> None:
@@ -123,7 +132,7 @@ def _bars(shade: Floats, rng: np.random.Generator) -> None:
         cv2.polylines(shade, [line], False, (rng.uniform(0.4, 1.2),), int(rng.integers(12, 26)))
 
 
-_SHAPES = {_crate: 0.3, _post: 0.27, _lump: 0.1, _plank: 0.1, _trestle: 0.08, _tyre: 0.07, _bars: 0.08}
+_SHAPES = {_crate: 0.3, _post: 0.22, _lump: 0.1, _plank: 0.1, _trestle: 0.13, _tyre: 0.08, _bars: 0.07}
 """Each draws the light on its surface, negative where it has its second colour. With how often it is chosen."""
 
 
@@ -131,6 +140,8 @@ def solid(texture: Frame, rng: np.random.Generator) -> Frame:
     """A random shape, painted one colour or with a piece of `texture`."""
     paint = rng.uniform(20, 230) + rng.uniform(-1, 1, 3) * rng.choice([8, 40, 130, 250])
     shape = list(_SHAPES)[rng.choice(len(_SHAPES), p=list(_SHAPES.values()))]
+    if shape in (_post, _trestle) and rng.random() < 0.5:
+        paint = np.array(_SAFETY_COLOURS[rng.integers(len(_SAFETY_COLOURS))], float)
     return _shaded(shape, paint.clip(12, 255), texture, rng.choice([0.05, 0.15, 0.3, 0.9]), rng)
 
 

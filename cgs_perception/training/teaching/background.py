@@ -22,12 +22,12 @@ def from_bytes(stored: NDArray[np.int8]) -> Floats:
     return stored * np.float32(_STEP)
 
 
-def sample_background(observations: Sequence[Observation], input_size: tuple[int, int], seed: int) -> NDArray[np.int8]:
+def sample_background(observations: Sequence[Observation], seed: int) -> NDArray[np.int8]:
     """(N, regions, F): the detector's own classes, since a new class is confused with those first, and some scenery."""
     rng = np.random.default_rng(seed)
     described = []
     for each in observations:
-        view = View.of(each.candidates, each.shape, input_size)
+        view = View.of(each.candidates)
         known = each.truth.boxes_xyxy[each.truth.known] / (each.shape[::-1] * 2) * view.extent
         largest = known[np.argsort(-(known[:, 2:] - known[:, :2]).prod(1))[:2]]
         corner = rng.uniform(0, 0.8, (1, 2))

@@ -61,7 +61,7 @@ def teach(
         queue = [(name, *pick) for name, picks in chosen.items() for pick in picks]
         for name, sample, row in tqdm(queue, "examples", leave=False, disable=None):
             examples[name].append(take_shot(sample, row, every_id, observe, size, syllabus.background, rng))
-    taught = syllabus.teach(examples, replaces, seed)
+    taught = syllabus.teach(examples, dict.fromkeys(examples, replaces), seed)
     images = len({sample for _, sample, _ in queue})
     syllabus.write(output, TrainingSet(name=as_text(dataset.name), images=images, masks=0))
     return taught

@@ -86,7 +86,7 @@ def take_shot(
     box, bare = boxes[row], bool(areas(boxes[[row]])[0] > 0.98)
     if bare:
         (rgb, box), others = _on_a_canvas(rgb, input_size[0], rng), others[:0]
-    view = View.of(observe(rgb), (rgb.shape[0], rgb.shape[1]), input_size)
+    view = View.of(observe(rgb))
     box, cells = box * view.extent, view.cells
     if bare:  # Left as it is, the blank canvas would be learnt as a part of the class.
         cells = rng.choice(background[:, -4:].reshape(-1, background.shape[-1]), view.cells.shape[:2])

@@ -64,8 +64,13 @@ class Syllabus:
         self._space = PrototypeSpace(arrays | {part: np.delete(arrays[part], row, 0) for part in PER_CLASS})
         del self.classes[name], self.shots[name], self._templates[name], self._prototype_classes[row]
 
-    def teach(self, examples: Mapping[str, Sequence[Shot]], replaces: Collection[str], seed: int) -> list[TaughtClass]:
-        """Add classes. One that is there already is fitted again, on its earlier examples and the new ones."""
+    def teach(
+        self, examples: Mapping[str, Sequence[Shot]], replaces: Mapping[str, Collection[str]], seed: int
+    ) -> list[TaughtClass]:
+        """Add classes. One that is there already is fitted again, on its earlier examples and the new ones.
+
+        `replaces` holds the protected classes that each may rename.
+        """
         lessons = {name: _distinct([*self.shots.get(name, ()), *shots]) for name, shots in examples.items()}
         check_limits(len({*self.classes, *lessons}), max(map(len, lessons.values())))
         allowed = {name: self.classes[name].replaces for name in lessons if name in self.classes}
@@ -88,7 +93,7 @@ class Syllabus:
             self.classes[name] = TaughtClass(
                 name=name,
                 threshold=estimate.threshold,
-                replaces=tuple(sorted({*allowed.get(name, ()), *replaces})),
+                replaces=tuple(sorted({*allowed.get(name, ()), *replaces.get(name, ())})),
                 examples=len(shots),
                 proposed=sum(shot.proposed for shot in shots),
                 recall=estimate.recall,
@@ -97,7 +102,7 @@ class Syllabus:
             )
         return [self.classes[name] for name in lessons]
 
-    def write(self, output: Path, source: TrainingSet | None = None) -> Bundle:
+    def write(self, output: Path, *sources: TrainingSet) -> Bundle:
         bundle = self.bundle
         arrays = {name: array for name, array in bundle.arrays.items() if not name.startswith("taught/")}
         arrays |= grouped("prototypes", self._space.arrays)
@@ -108,7 +113,7 @@ class Syllabus:
         changes = {
             "taught": tuple(self.classes.values()),
             "prototype_classes": tuple(self._prototype_classes),
-            "training_data": (*bundle.manifest.training_data, *([source] if source else [])),
+            "training_data": (*bundle.manifest.training_data, *sources),
         }
         return bundle.derive(output, changes, arrays)
 

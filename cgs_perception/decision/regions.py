@@ -1,0 +1,35 @@
+"""Boxes around regions of obstacle surface: what is too large, or too shapeless, to have a centre."""
+
+import cv2
+import numpy as np
+
+from cgs_perception.candidates import BODY, OBSTACLE, PAVEMENT, ROAD, ROAD_USER
+from cgs_perception.decision.surface_map import SurfaceMap
+from cgs_perception.detections import Floats
+
+_LEAST_SHARE = 0.008
+"""Of the frame. The head boxes smaller things well."""
+_LEAST_UNBOXED = 0.35
+_LEAST_FOOTING = 0.3
+_SPECK = np.ones((3, 3), np.uint8)
+
+
+def obstacle_regions(surfaces: SurfaceMap, known: Floats, unknown: Floats) -> tuple[Floats, Floats]:
+    """The boxes and scores of the regions that stand in the way, and that the published boxes leave unexplained.
+
+    A road user's surface counts too where the detector has named nothing. All boxes are shares of the frame.
+    """
+    solid = (surfaces.showing(OBSTACLE, ROAD_USER) & ~surfaces.covered_by(known)).view(np.uint8)
+    least = _LEAST_SHARE * solid.size
+    boxes, scores = [], []
+    if cv2.countNonZero(solid) >= least:
+        _, parts, stats, _ = cv2.connectedComponentsWithStats(cv2.morphologyEx(solid, cv2.MORPH_OPEN, _SPECK))
+        unboxed, footing = ~surfaces.covered_by(unknown), surfaces.showing(ROAD, PAVEMENT, BODY)
+        for part in 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= least):
+            x, y, width, height, area = stats[part]
+            region, under = parts == part, footing[y + height : y + height + 3, x : x + width]
+            stands = not under.size or under.mean() >= _LEAST_FOOTING
+            if stands and np.count_nonzero(region & unboxed) >= _LEAST_UNBOXED * area:
+                boxes.append((x, y, x + width, y + height))
+                scores.append(surfaces.certainty[region].mean())
+    return (np.array(boxes, np.float32).reshape(-1, 4) / surfaces.extent).clip(0, 1), np.array(scores, np.float32)

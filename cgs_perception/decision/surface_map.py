@@ -1,0 +1,42 @@
+"""What the road network says each part of a frame shows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cgs_perception.candidates import SURFACE_STRIDE, SURFACES, Candidates
+from cgs_perception.detections import Flags, Floats, Frame, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceMap:
+    labels: Frame
+    """(h, w) each cell's place in `SURFACES`. The last row and column may reach past the frame."""
+    certainty: Floats
+    extent: Floats
+    """(4,) the frame's width and height in cells, twice: shares of the frame times this are cells."""
+
+    @classmethod
+    def of(cls, candidates: Candidates) -> SurfaceMap:
+        extent = np.tile(candidates.view_hw[::-1], 2) / SURFACE_STRIDE
+        columns, rows = np.ceil(extent[:2] - 0.01).astype(int).clip(1)
+        labels, certainty = candidates.surfaces[:, :rows, :columns]
+        return cls(labels.astype(np.uint8), certainty, extent)
+
+    def showing(self, *surfaces: int) -> Flags:
+        wanted = np.zeros(len(SURFACES), bool)
+        wanted[list(surfaces)] = True
+        return np.asarray(wanted.take(self.labels))
+
+    def cells(self, boxes: Floats) -> Indices:
+        """(N, 4) boxes, as shares of the frame, to the xyxy ranges of the cells that they touch."""
+        scaled = boxes.clip(0, 1) * self.extent
+        return np.hstack([np.floor(scaled[:, :2]), np.ceil(scaled[:, 2:])]).astype(int)
+
+    def covered_by(self, boxes: Floats) -> Flags:
+        covered = np.zeros(self.labels.shape, bool)
+        for x0, y0, x1, y1 in self.cells(boxes).tolist():
+            covered[y0:y1, x0:x1] = True
+        return covered
