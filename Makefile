@@ -5,7 +5,7 @@ export INPUT TOPIC
 MAKEOVERRIDES =
 
 # ruff finds files by their suffix, so the Python scripts are named.
-CODE = . $(shell grep -ls "^.!.*python" scripts/*)
+CODE = . $(shell grep -ls "^.!.*python" scripts/* recipe/*)
 
 .PHONY: demo test verify lint setup environment
 

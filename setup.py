@@ -56,7 +56,6 @@ EXTRAS = {
         "playwright>=1.45",  # Drives the system's Chromium.
         "pycocotools>=2.0.7",
         "pytest>=8.2,<9",
-        "pytest-rerunfailures>=14",
         "ruff>=0.9",
         f"tensorrt-rtx; {X86}",
         "types-PyYAML",

@@ -39,7 +39,7 @@ def test_a_failed_write_leaves_nothing(bundle, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda b: edit(b, format_version=2), "format 2"),
+        (lambda b: edit(b, format_version=3), "format 3"),
         (lambda b: edit(b, thresholds={"fused": {"known": 7, "unknown": 0.5}}), "thresholds.fused.known"),
         (lambda b: (b.path / "decision.safetensors").write_bytes(b"cut"), "decision.safetensors is missing or"),
         (lambda b: (b.path / "manifest.json").write_text("{"), "is damaged"),

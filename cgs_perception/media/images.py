@@ -48,9 +48,12 @@ def open_image(file: Path | IO[bytes]) -> Iterator[Image.Image]:
 def refuse_unfinished_jpeg(image: Image.Image, content: Callable[[], bytes]) -> None:
     """A JPEG whose data stops before its end marker decodes without an error, with the rest of it grey.
 
-    Where the last pixel is that grey, more data is put before the marker. Only an unfinished picture uses it.
+    Where the last pixel is that grey, more data is put before the marker. Only an unfinished picture uses it. A
+    progressive JPEG is left blurred in place of grey, so each of those is tried.
     """
-    if image.format not in ("JPEG", "MPO") or set(np.ravel(image.getpixel((-1, -1))).tolist()) != {128}:
+    if image.format not in ("JPEG", "MPO"):
+        return
+    if set(np.ravel(image.getpixel((-1, -1))).tolist()) != {128} and not image.info.get("progressive"):
         return
     data, marker, rest = content().rpartition(b"\xff\xd9")
     with Image.open(BytesIO(data + bytes(range(1, 200)) + marker + rest)) as longer:

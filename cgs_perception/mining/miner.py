@@ -43,7 +43,8 @@ class Miner:
             except _NoFrameError as error:
                 return InputError(str(error))
             except (InputError, BackendError) as error:
-                return InputError(f"{job.recording}: {error}")
+                named = str(error).startswith(str(job.recording))
+                return InputError(str(error) if named else f"{job.recording}: {error}")
         return read_json(part / RECEIPT, Receipt)
 
     def _write(self, detector: Detector, job: Job) -> None:

@@ -8,12 +8,12 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
-from rclpy.subscription import Subscription
 from sensor_msgs.msg import CameraInfo
 
 from cgs_perception.ros import topics
 from cgs_perception.ros.messages import stamp_of
 from cgs_perception.ros.parameters import CameraParameters
+from cgs_perception.ros.subscription import HealingSubscription
 
 _TYPES = {f"sensor_msgs/msg/{topic.type.__name__}": topic.type for topic in (topics.IMAGE, topics.COMPRESSED_IMAGE)}
 _TWINS_AS_PROOF = 5
@@ -23,7 +23,7 @@ _TWINS_AS_PROOF = 5
 class ImageInput:
     def __init__(self, node: Node, camera: str, given: CameraParameters, on_image: Callable[[Any], None]) -> None:
         self._node, self._given, self._on_image = node, given, on_image
-        self._subscriptions: dict[str, tuple[topics.Topic, Subscription]] = {}
+        self._subscriptions: dict[str, HealingSubscription] = {}
         self._recent: deque[tuple[type, tuple[int, int]]] = deque(maxlen=16)
         self._twins: set[tuple[int, int]] = set()
         self.info: CameraInfo | None = None
@@ -68,30 +68,28 @@ class ImageInput:
         kind = _TYPES[publishers[0].topic_type] if publishers else usual.type
         choice = self._given.input_reliability
         reliable = _all_reliable(publishers) if choice == "auto" else choice == "reliable"
-        self._subscribe(topics.Topic(name, kind, self._given.input_depth, reliable=reliable), self._receive)
+        self._subscribe(topics.Topic(name, kind, self._given.input_depth, reliable=reliable), self._receive, publishers)
 
     def _follow_info(self) -> None:
         """Some drivers send it once, and only a transient-local subscriber gets that."""
         publishers = self._node.get_publishers_info_by_topic(self.info_topic)
         latched = {each.qos_profile.durability for each in publishers} == {DurabilityPolicy.TRANSIENT_LOCAL}
         topic = topics.CAMERA_INFO._replace(name=self.info_topic, latched=latched, reliable=_all_reliable(publishers))
-        self._subscribe(topic, self._receive_info)
+        self._subscribe(topic, self._receive_info, [] if self.info else publishers)
 
-    def _subscribe(self, topic: topics.Topic, callback: Callable[[Any], None]) -> None:
-        if topic.name in self._subscriptions:
-            if self._subscriptions[topic.name][0] == topic:
-                return
+    def _subscribe(self, topic: topics.Topic, callback: Callable[[Any], None], awaited: list[Any]) -> None:
+        """`awaited` are the publishers from which a message is due."""
+        if (current := self._subscriptions.get(topic.name)) and current.topic != topic:
             self._unsubscribe(topic.name)
             reliability = topic.qos.reliability.short_key
             self._node.get_logger().info(f"{topic.name}: now taking {topic.type.__name__}, {reliability}")
-        self._subscriptions[topic.name] = (
-            topic,
-            self._node.create_subscription(topic.type, topic.name, callback, topic.qos),
-        )
+        if topic.name not in self._subscriptions:
+            self._subscriptions[topic.name] = HealingSubscription(self._node, topic, callback)
+        self._subscriptions[topic.name].watch(message_due=bool(awaited))
 
     def _unsubscribe(self, name: str) -> None:
         if name in self._subscriptions:
-            self._node.destroy_subscription(self._subscriptions.pop(name)[1])
+            self._subscriptions.pop(name).close()
 
     def _receive_info(self, info: CameraInfo) -> None:
         self.info = info

@@ -22,6 +22,7 @@ from rosgraph_msgs.msg import Clock
 from cgs_perception.errors import CgsError, InputError
 from cgs_perception.media import bags
 from cgs_perception.ros import topics
+from cgs_perception.ros.discovery import Handshake
 from cgs_perception.ros.serialised import CAMERA_INFO, restamped, stamp_of_bytes
 
 logger = logging.getLogger(__name__)
@@ -97,6 +98,7 @@ class Link:
             self._calibration = publisher, camera_info
             self.require(publisher.get_subscription_count, f"has not connected to {wanted[0]}")
         self.require(self._images.get_subscription_count, f"has not connected to {name}")
+        self.wait(Handshake(self._own, self.peer).done, _DISCOVERY_S)  # Another maker's node may not answer at all.
         logger.info("playing to %s", name)
 
     def send(self, image: bytes, time_ns: int) -> None:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from cgs_perception.errors import CgsError
 from cgs_perception.ros import NODE_NAME
+from cgs_perception.ros.transport import choose_profile
 
 if TYPE_CHECKING:
     from cgs_perception.ros.node import DetectorNode
@@ -40,6 +41,7 @@ def main() -> int:
         print(f"{NODE_NAME}: {Installation.here().explain(error)}", file=sys.stderr)
         return 1
 
+    choose_profile()
     _keep_freed_memory()
     # The decision's matrices are small: more threads only spin, and take the CPU from DDS.
     threadpool_limits(1, "blas")

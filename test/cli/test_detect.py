@@ -1,10 +1,19 @@
+import itertools
 import json
 import os
+import signal
+import tempfile
 import threading
 from types import SimpleNamespace
 
+import cv2
+import numpy as np
 import pytest
-from labelled import found, picture, save_picture
+import zstandard
+from labelled import found
+from painted_roads import live_picture
+from PIL import Image
+from small_bundles import open_road
 
 from cgs_perception.cli.main import main
 from cgs_perception.detector import Detector
@@ -13,6 +22,19 @@ from cgs_perception.media import outputs
 from cgs_perception.media.drawing import COLOURS
 from cgs_perception.media.images import read_image
 from cgs_perception.media.videos import read_video, write_video
+
+NUMBERS = itertools.count()
+
+
+def picture(height=48, width=64):
+    """Sharp, and never the same twice."""
+    return cv2.resize(live_picture(next(NUMBERS)), (width, height), interpolation=cv2.INTER_NEAREST)
+
+
+def save_picture(path, *shape):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(picture(*shape)).save(path)
+    return path
 
 
 class Scripted:
@@ -29,10 +51,10 @@ class Scripted:
         return found(("car", 0.5, [10, 20, 40, 40])) if rgb.shape[1] == 64 else found()
 
     def candidates(self, rgb):
-        return self.detect(rgb)
+        return SimpleNamespace(found=self.detect(rgb), **open_road(rgb.shape[:2]))
 
     def decide(self, candidates, *_, **__):
-        return candidates
+        return candidates.found
 
     def close(self):
         pass
@@ -59,10 +81,11 @@ def lines(path):
 def test_every_frame_has_a_line_also_when_nothing_is_found(scripted, tmp_path, capsys):
     assert detect("drive", "--output", "out.jsonl") == 0
     car = {"kind": "known", "label": "car", "score": 0.5, "box": [10, 20, 40, 40]}
-    assert lines(tmp_path / "out.jsonl") == [
-        {"source": "drive/1.png", "frame": 0, "width": 64, "height": 48, "detections": [car]},
-        {"source": "drive/2.png", "frame": 0, "width": 40, "height": 30, "detections": []},
-    ]
+    first, second = lines(tmp_path / "out.jsonl")
+    assert np.interp([2, 25], *np.transpose(first.pop("road_edge"))).tolist() == [4, 44]  # It ends before the car.
+    seen = {"status": "ok", "reason": ""}
+    assert first == {"source": "drive/1.png", "frame": 0, "width": 64, "height": 48, "detections": [car]} | seen
+    assert (second["source"], second["status"], second["detections"]) == ("drive/2.png", "ok", [])
     assert detect("drive") == 0
     assert capsys.readouterr().out == (tmp_path / "out.jsonl").read_text()
 
@@ -74,6 +97,32 @@ def test_a_frame_that_could_not_be_looked_at_has_no_line_and_fails_the_run(scrip
     assert [line["source"] for line in lines(tmp_path / "out.jsonl")] == ["drive/1.png", "drive/2.png"]
     errors = capsys.readouterr().err
     assert all(part in errors for part in ("0.jpg", "1b.png frame 0: non-finite", "missing.mp4", "left out: 3"))
+
+
+@pytest.mark.parametrize(("tone", "cause"), [(0, "black"), (255, "blinded"), (128, "smeared")])
+def test_a_blind_frame_in_a_bag_says_so_and_lists_no_detections(scripted, tmp_path, tone, cause):
+    Image.new("RGB", (64, 48), (tone,) * 3).save(tmp_path / "drive/1.png")
+    main(["bag", "drive", "bag"])
+    assert detect("bag", "--output", "out.jsonl") == 0
+    blind, seen = lines(tmp_path / "out.jsonl")
+    assert (blind["status"], blind["reason"].partition(":")[0], seen["status"]) == ("blind", cause, "ok")
+    assert not {"detections", "road_edge"} & blind.keys()
+
+
+def test_sigterm_leaves_no_unfinished_output_and_no_unpacked_bag(scripted, tmp_path, monkeypatch):
+    def terminate_second(rgb, **_):
+        if rgb.shape[1] != 64:
+            signal.raise_signal(signal.SIGTERM)
+        return found()
+
+    monkeypatch.setattr(scripted, "detect", terminate_second)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    main(["bag", "drive", "bag"])
+    (stored,) = tmp_path.glob("bag/*.db3")
+    (tmp_path / "a.db3.zstd").write_bytes(zstandard.compress(stored.read_bytes()))
+    with pytest.raises(SystemExit, match="143"):
+        detect("a.db3.zstd", "--output", "out.jsonl", "--draw", "out")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.db3.zstd", "bag", "drive"]
 
 
 def test_with_no_good_frame_nothing_is_written(scripted, tmp_path):
@@ -170,7 +219,7 @@ def test_a_pipe_is_written_to_and_stays_a_pipe(scripted, tmp_path):
 
 def test_drawing_runs_during_inference(scripted, tmp_path, monkeypatch):
     drawn = threading.Event()
-    monkeypatch.setattr(outputs, "draw", lambda rgb, _: drawn.set() or rgb)
+    monkeypatch.setattr(outputs, "draw_outcome", lambda rgb, _: drawn.set() or rgb)
     for number in range(3, 7):
         save_picture(tmp_path / f"drive/{number}.png", 20, 20 + number)
     overlapped = []

@@ -1,10 +1,12 @@
 import array
+import io
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from labelled import picture
+from PIL import Image
 
 from cgs_perception.errors import InputError
 from cgs_perception.media.encodings import ENCODINGS, decode_compressed, decode_raw
@@ -132,3 +134,31 @@ def test_the_pixels_are_those_of_cv_bridge(encoding):
         pytest.skip(f"this cv_bridge has no {encoding}")
     theirs = bridge.imgmsg_to_cv2(image, "rgb8")
     assert np.abs(decode(encoding).astype(int) - theirs).max() <= 1
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_a_sensor_with_fewer_than_16_bits_gives_the_same_picture(bits):
+    grey = np.ascontiguousarray(RGB[..., 0])
+    wide = (grey * ((2**bits - 1) / 255)).round().astype("<u2")
+    assert np.array_equal(decode_raw("mono16", HEIGHT, WIDTH, 2 * WIDTH, False, wide.tobytes())[..., 0], grey)
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "png"])
+def test_a_compressed_bayer_mosaic_is_demosaiced(kind):
+    Image.fromarray(rows_of("bayer_rggb8")).save(packed := io.BytesIO(), kind, quality=100)
+    decoded = decode_compressed(packed.getvalue(), f"bayer_rggb8; {kind} compressed")
+    assert np.abs(decoded - decode("bayer_rggb8").astype(int)).max() <= 2
+
+
+@pytest.mark.parametrize("share", [0.35, 0.6, 0.9])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}], ids=str)
+def test_a_jpeg_that_is_cut_short_and_then_closed_is_refused(share, options):
+    noise = np.random.default_rng(0).integers(0, 255, (120, 160, 3), np.uint8)
+    Image.fromarray(noise).save(packed := io.BytesIO(), "jpeg", **options)
+    with pytest.raises(InputError, match="ends before its picture does"):
+        decode_compressed(packed.getvalue()[: int(share * packed.tell())] + b"\xff\xd9")
+
+
+def test_a_jpeg_that_really_ends_in_grey_is_read():
+    grey = np.full((64, 64, 3), 128, np.uint8)
+    assert np.array_equal(decode_compressed(encode_image(grey)), grey)

@@ -33,8 +33,9 @@ def boxes(dataset):
         {"classes.txt": "\ufeffa\r\ncône \r\n\r\n", "x.png": None, "x.txt": "\ufeff1.0\t0.5 0.5 0.2 0.4\r\n\r\n"},
         {"Data.YAML": "names: [no, cône]", "x.png": None, "x.txt": BOX},
         {"obj.names": "a\ncône", "obj_train_data/x.png": None, "obj_train_data/x.txt": "1 .4 .3 .6 .3 .5 .7"},
+        {"classes.txt": "a\ncône", "x.png": None, "x.txt": "1 0.5 0.5 0.2 0.4 0.87"},
     ],
-    ids=["ultralytics", "roboflow", "labelimg on windows", "typed by hand", "a polygon"],
+    ids=["ultralytics", "roboflow", "labelimg on windows", "typed by hand", "a polygon", "with a confidence"],
 )
 def test_each_yolo_layout_gives_the_same_box(tmp_path, files):
     assert boxes(load_examples(write(tmp_path, files))) == [("cône", [80, 30, 120, 70])]

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from mining.fleet import COLOURS, LEFT, RIGHT, SIZE, BlockNetwork, Page, cgs, look, picture, record, records_of
 from PIL import Image
-from small_bundles import write_bundle
+from small_bundles import WIDTH
 
 from cgs_perception import Detector
 from cgs_perception.errors import BackendError
@@ -59,16 +59,17 @@ def test_a_known_track_is_kept_only_if_it_is_mostly_far_from_the_prototypes(base
 @pytest.mark.parametrize("step_ns", [0, 2 * 10**8, -(10**8)])
 def test_frames_are_let_go_as_tracks_end(base, step_ns):
     alive = weakref.WeakSet()
-    pictures = [picture(cone=LEFT), *[picture()] * 4]
+    cones = [LEFT, LEFT, None, None, None, None]
 
     def frames():
-        for n in range(60):
-            alive.add(frame := SourceFrame(Path(), n, pictures[n % 5], START_NS + n * step_ns))
+        for n, cone in enumerate(cones * 10):
+            rgb = picture(n, cone=cone) if cone else picture(n)
+            alive.add(frame := SourceFrame(Path(), n, rgb, START_NS + n * step_ns))
             yield frame
 
     held = [len(alive) for _ in finds(Detector(base, BlockNetwork()), frames())]
-    assert len(held) == 12
-    assert max(held) <= 5
+    assert len(held) == (10 if step_ns > 0 else 20)
+    assert max(held) <= 7
 
 
 def test_groups_are_ranked_by_size_and_recordings(mined):
@@ -147,7 +148,7 @@ def test_a_recording_on_which_the_back_end_fails_is_not_taken_as_done(mine, flee
     with monkeypatch.context() as patch:
         patch.setattr(BlockNetwork, "run", fail)
         assert mine(fleet) == 1
-    assert "tuesday: it gave non-finite output" in capsys.readouterr().err
+    assert "tuesday frame 0: it gave non-finite output" in capsys.readouterr().err
     assert Page(tmp_path / "mined").groups() == []
     assert mine(fleet) == 0
     assert len(records_of(tmp_path / "mined")) == 14
@@ -158,11 +159,9 @@ def test_a_mining_folder_among_the_inputs_is_not_mined(mine, mined, capsys):
     assert capsys.readouterr().out.startswith("frames: 0;")
 
 
-def test_a_folder_that_is_foreign_busy_or_of_other_embeddings_is_refused(mine, mined, fleet, tmp_path, capsys):
+def test_a_folder_that_is_foreign_or_busy_is_refused(mine, mined, fleet, capsys):
     assert mine(fleet, "--output", fleet) == 1
     assert "exists and is not a mining folder" in capsys.readouterr().err
-    assert mine(fleet, "--model", write_bundle(tmp_path / "other", input_size=SIZE[::-1]).path) == 1
-    assert "mined with other embeddings" in capsys.readouterr().err
     with MiningFolder.open(mined).locked("mine"):
         assert mine(fleet) == 1
     assert "another `cgs mine` is using" in capsys.readouterr().err
@@ -171,7 +170,7 @@ def test_a_folder_that_is_foreign_busy_or_of_other_embeddings_is_refused(mine, m
 @pytest.mark.parametrize(
     ("pattern", "content", "cause"),
     [
-        ("mining.json", '{"format_version": 2}', "is of format 2, but this release reads 1"),
+        ("mining.json", '{"format_version": 3}', "is of format 3, but this release reads"),
         ("mining.json", "{", "mining.json is damaged"),
         ("parts/*/records.parquet", "cut", "records.parquet is damaged"),
     ],
@@ -206,6 +205,22 @@ def test_a_folder_of_format_1_opens(tmp_path):
     assert Image.open(io.BytesIO(page.client.get(f"/frames/{first['id']}").data)).size == (64, 40)
     assert Image.open(io.BytesIO(page.client.get(f"/crops/{first['id']}").data)).format == "JPEG"
     assert cgs("review", tmp_path / "old", "--export", tmp_path / "coco") == 0
+
+
+def test_a_folder_of_format_1_takes_new_recordings_under_another_network_and_loses_nothing(mine, fleet, tmp_path):
+    old = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "mined")
+    stored = {file: file.read_bytes() for pattern in ("parts/**/*.*", "decisions/*") for file in old.glob(pattern)}
+    assert mine(fleet) == 0
+    assert {file: file.read_bytes() for file in stored} == stored
+    assert Records(MiningFolder.open(old)).embeddings.shape == (4 + 14, WIDTH)
+    assert {("cône", 2), ("background", 1), ("dropped", 1), ("open", 6)} <= set(Page(old).groups())
+
+
+def test_blind_frames_are_not_mined(mine, tmp_path):
+    night = np.zeros((*SIZE, 3), np.uint8)
+    night[120:250, 60:150] = COLOURS["stain"]
+    assert mine(record(tmp_path / "drive", [night, picture(cone=LEFT)])) == 0
+    assert [each["frame"] for each in records_of(tmp_path / "mined")] == [1]
 
 
 @pytest.mark.parametrize(("address", "variable"), [("local", ""), ("", ""), ("auto", "local")])

@@ -17,11 +17,6 @@ def pytest_configure():
     os.environ.update({name: value for name, value in isolated.items() if name.startswith("ROS_")})
 
 
-def pytest_itemcollected(item):
-    """Discovery is not ours to order: a test whose message was never delivered gets one more try."""
-    item.add_marker(pytest.mark.flaky(reruns=1, only_rerun="waited in vain"))
-
-
 @pytest.fixture(scope="session", autouse=True)
 def ros_context(tmp_path_factory):
     os.environ["ROS_LOG_DIR"] = str(tmp_path_factory.mktemp("ros_log"))

@@ -27,13 +27,14 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from cgs_perception.ros import topics
+from cgs_perception.ros.discovery import Handshake
 
 ROOT = Path(__file__).parents[2]
 LAUNCH_FILE = ROOT / "launch/detector.launch.py"
 INSTALLED = [str(Path(sys.executable).with_name("detector"))]
 SCRIPTED = [sys.executable, str(Path(__file__).with_name("scripted_node.py"))]
 INSTANT = [sys.executable, str(Path(__file__).with_name("instant_node.py"))]
-RESEND_S = 6
+SOURCED = ["bash", "-c", 'source "$0" && exec "$@"', str(ROOT / "config/transport.bash")]
 DEADLINE_S = 120
 CAR = ("car", 0.875, [10, 20, 50, 40])
 _numbers, _pictures = itertools.count(1), itertools.count()
@@ -74,6 +75,11 @@ def compressed(data, label="jpeg"):
     return CompressedImage(header=new_header(), format=label, data=array("B", data))
 
 
+def calibration(width, height, focal_px=100.0, d=()):
+    k = [focal_px, 0, width / 2, 0, focal_px, height / 2, 0, 0, 1]
+    return CameraInfo(width=width, height=height, k=np.array(k, float), d=array("d", d))
+
+
 def boxes(message):
     """(label, score, xyxy) for each detection."""
     found = []
@@ -101,7 +107,7 @@ class Rig:
         self.heard = defaultdict(list)
         self._log = folder / f"{self.namespace[1:]}.log"
         self._log.touch()
-        self._cameras = {}
+        self._cameras, self._discovered = {}, None
         self.probe = rclpy.create_node("probe", namespace=self.namespace)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.probe)
@@ -122,10 +128,6 @@ class Rig:
 
     def close(self):
         if self.process is not None:
-            # Killed outright, a node can leave a shared-memory port of Fast DDS unusable for the nodes after it.
-            self.process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(2)
             self.process.kill()
             self.process.wait()
         self._spinning = False
@@ -160,36 +162,33 @@ class Rig:
         name = name or ("image" if kind is Image else "image/compressed")
         publisher = self.probe.create_publisher(kind, name, QoSProfile(depth=100, reliability=reliability))
         self.wait(publisher.get_subscription_count)
-        time.sleep(0.05)  # For the node's side to match too, which cannot be seen from here.
+        self.await_discovery()
         self._cameras.setdefault(kind, publisher)
         return publisher
 
     def calibrate(self, name, width, height, focal_px=100.0, d=()):
         """Publishes a `CameraInfo` once, latched."""
-        k = [focal_px, 0, width / 2, 0, focal_px, height / 2, 0, 0, 1]
-        info = CameraInfo(width=width, height=height, k=np.array(k, float), d=array("d", d))
         publisher = topics.Topic(name, CameraInfo, latched=True).advertise(self.probe)
-        publisher.publish(info)
+        publisher.publish(calibration(width, height, focal_px, d))
         return publisher
 
     def send(self, image):
-        (self._cameras.get(type(image)) or self.camera(type(image))).publish(image)
+        camera = self._cameras.get(type(image)) or self.camera(type(image))
+        self.await_discovery()
+        camera.publish(image)
+
+    def await_discovery(self):
+        """Until the node knows every endpoint that the probe has now."""
+        if self._discovered != self._endpoints():
+            self.wait(Handshake(self.probe, self.name).done)
+            self._discovered = self._endpoints()
 
     def said(self, topic, image):
         return next((each for each in reversed(self.heard[topic]) if each.header.stamp == image.header.stamp), None)
 
     def ask(self, image, topic=topics.DETECTIONS):
-        """DDS drops a message while only one side has matched the other, so a long silence is met by sending again."""
-        sent_at = None
-
-        def answer():
-            nonlocal sent_at
-            if sent_at is None or (not self.said(topic, image) and time.monotonic() > sent_at + RESEND_S):
-                self.send(image)
-                sent_at = time.monotonic()
-            return self.said(topic, image)
-
-        return self.wait(answer)
+        self.send(image)
+        return self.wait(lambda: self.said(topic, image))
 
     def diagnostics(self, camera=""):
         statuses = [each for report in self.heard[topics.DIAGNOSTICS] for each in report.status]
@@ -215,6 +214,7 @@ class Rig:
         made = (client for client in self.probe.clients if client.srv_name == name)
         client = next(made, None) or self.probe.create_client(service, name)
         self.wait(client.service_is_ready)
+        self.await_discovery()
         future = client.call_async(service.Request(**fields))
         self.wait(future.done)
         return future.result()
@@ -225,6 +225,9 @@ class Rig:
     def change(self, transition):
         number = getattr(Transition, f"TRANSITION_{transition.upper()}")
         return self.call(ChangeState, "change_state", transition=Transition(id=number)).success
+
+    def _endpoints(self):
+        return self.process, *self.probe.publishers, *self.probe.subscriptions, *self.probe.clients
 
     def _spin(self):
         while self._spinning:

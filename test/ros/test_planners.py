@@ -13,14 +13,17 @@ from sensor_msgs.msg import CameraInfo, Image
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker
 
+from cgs_perception.candidates import SURFACES
 from cgs_perception.ros import topics
 from cgs_perception.ros.autoware import ROIS
 
 NAMES = ["mounted", "measured", "wide", "lost"]
 OUTPUTS = (topics.DETECTIONS_3D, topics.MARKERS, topics.OBSTACLES, topics.VIEW, ROIS)
+MAPS = (topics.FREE_SPACE, topics.SURFACES)
 OPTICAL, UNTURNED = (-0.5, 0.5, -0.5, 0.5), (0.0, 0.0, 0.0, 1.0)
 BARREL = [-0.3, 0.08, 0, 0, 0]
 RED, GREEN, BLUE = np.eye(3) * 255
+WALL, MUD = RED + BLUE, RED + GREEN
 AT_10_M, AT_30_M, IN_THE_SKY = (270, 265, 320, 315), (400, 245, 420, 265), (500, 100, 530, 140)
 
 
@@ -29,6 +32,11 @@ def link(parent, child, shift, turn):
     each.header.frame_id, to, by = parent, each.transform.translation, each.transform.rotation
     (to.x, to.y, to.z), (by.x, by.y, by.z, by.w) = shift, turn
     return each
+
+
+def roll(quarters):
+    """Clockwise about the optical axis, which turns the picture anticlockwise."""
+    return 0.0, 0.0, np.sin(quarters * np.pi / 4), np.cos(quarters * np.pi / 4)
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +49,13 @@ def rig(tmp_path_factory):
         mount = link("chassis", "mount", (1.0, 0.0, 1.25), UNTURNED)
         base = link("chassis", "base_link", (-1.0, 0.0, 0.0), UNTURNED)
         lens = link("mount", "cam_optical", (0.0, 0.0, 0.0), OPTICAL)
-        for transforms in ([mount, base], [lens]):
+        turned = [link("cam_optical", f"turned_{n}", (0.0, 0.0, 0.0), roll(n)) for n in (1, 2, 3)]
+        nodding = link("cam_optical", "nodding", (0.0, 0.0, 0.0), (np.sin(0.07), 0.0, 0.0, np.cos(0.07)))
+        for transforms in ([mount, base], [lens, nodding, *turned]):
             topics.TF_STATIC.advertise(rig.probe).publish(TFMessage(transforms=transforms))
         for name in NAMES[:3]:
             rig.calibrate(f"{name}/camera_info", 640, 480, 500, BARREL * (name == "wide"))
-            for topic in OUTPUTS:
+            for topic in (*OUTPUTS, *MAPS):
                 rig.listen(topic.of(name))
         rig.start(SCRIPTED, cameras=NAMES, autoware="beside", label_map=folder / "labels.yaml", deadline_s=600, **own)
         rig.inputs = {name: rig.camera(Image, f"{name}/image") for name in NAMES}
@@ -119,12 +129,83 @@ def test_even_a_small_obstacle_has_enough_points_at_a_height_that_nav2_keeps(rig
     assert not len(points(answer(rig, "measured", topics.OBSTACLES)))
 
 
-def test_the_view_is_an_arc_whose_rays_clear_every_cell_that_the_camera_covers(rig):
+def test_on_an_open_road_the_view_is_an_arc_whose_rays_clear_every_cell_that_the_camera_covers(rig):
     x, y, _ = points(answer(rig, "measured", topics.VIEW)).T
     bearings = np.degrees(np.arctan2(y, x))
     assert np.diff(bearings).max() == pytest.approx(0.2, abs=0.001)
     assert (bearings.min(), bearings.max()) == pytest.approx((-33, 33), abs=0.5)
     assert np.hypot(x, y)[np.abs(bearings) < 32] == pytest.approx(15)
+
+
+def cell(grid, x, y):
+    origin, size = grid.info.origin.position, grid.info.resolution
+    return grid.data[int((y - origin.y) / size) * grid.info.width + int((x - origin.x) / size)]
+
+
+def test_the_grid_is_free_up_to_an_obstacle_blocked_there_and_not_seen_behind_it_or_under_the_camera(rig):
+    grid = answer(rig, "mounted", topics.FREE_SPACE, (AT_10_M, BLUE))
+    assert grid.header.frame_id == "base_link"
+    assert [cell(grid, 2 + x, 0.05 * x) for x in (1, 5, 8.5, 10.05, 20)] == [-1, 0, 0, 100, -1]
+    assert cell(grid, 22, -3) == 0
+    x, y, _ = points(rig.wait(lambda: rig.said(topics.VIEW.of("mounted"), grid))).T
+    assert 8.5 < (x - 2)[np.abs(y / (x - 2) - 0.05) < 0.04].max() <= 10
+
+
+def test_a_wall_is_an_obstacle_though_it_has_no_box(rig):
+    x, y, _ = points(answer(rig, "mounted", topics.OBSTACLES, ((0, 200, 640, 340), WALL))).T
+    assert (x - 2, np.diff(np.sort(y)).max() <= 0.1) == (pytest.approx(7.3, abs=0.3), True)
+
+
+def test_mud_blocks_nothing_and_nothing_in_or_behind_it_is_cleared(rig):
+    image, status = send(rig, "mounted", ((0, 330, 320, 480), MUD))
+    cloud, view, grid, surfaces = (
+        rig.wait(lambda topic=topic: rig.said(topic.of("mounted"), image))
+        for topic in (topics.OBSTACLES, topics.VIEW, *MAPS)
+    )
+    assert (status.message, status.values[0].value.partition(":")[0]) == ("degraded", "covered")
+    assert (len(points(cloud)), points(view)[:, 1].max() < 0) == (0, True)
+    assert [cell(grid, 22, y) for y in (3, -3)] == [-1, 0]
+    labels = np.reshape(surfaces.data, (480, 640))
+    assert (surfaces.encoding, [SURFACES[each] for each in labels[400, [100, 500]]]) == ("mono8", ["hidden", "road"])
+
+
+def test_with_all_the_road_hidden_no_output_reads_as_clear_and_what_is_found_still_goes_out(rig):
+    mud = ((0, 240, 640, 480), MUD)
+    image, status = send(rig, "mounted", mud)
+    assert (status.message, unanswered(rig, "mounted", image)) == ("blind", set(OUTPUTS) - {topics.MARKERS})
+    assert not rig.said(topics.DETECTIONS.of("mounted"), image)
+    image, status = send(rig, "mounted", mud, (AT_10_M, RED))
+    assert (status.message, unanswered(rig, "mounted", image)) == ("degraded", {topics.VIEW, ROIS})
+    assert not rig.said(topics.UNKNOWN.of("mounted"), image)
+    assert set(rig.said(topics.FREE_SPACE.of("mounted"), image).data) == {-1, 100}
+
+
+def test_an_upside_down_camera_gives_the_upright_ones_metres(rig):
+    upright = road(480, 640)
+    upright[265:315, 270:320] = RED
+    image, status = send(rig, "mounted", rgb=np.rot90(upright, 2).copy(), frame_id="turned_2")
+    (car,) = rig.wait(lambda: rig.said(topics.DETECTIONS_3D.of("mounted"), image)).detections
+    assert (car.bbox.center.position.x, car.bbox.center.position.y) == pytest.approx((12.5, 0.5), abs=0.01)
+    assert (status.message, boxes(rig.said(topics.DETECTIONS.of("mounted"), image))[0][2]) == (
+        "ok",
+        [320, 165, 370, 215],
+    )
+
+
+@pytest.mark.parametrize("quarters", [1, 3])
+def test_so_does_a_camera_on_its_side(rig, quarters):
+    upright = road(640, 480)
+    upright[345:395, 190:240] = RED
+    image, _ = send(rig, "mounted", rgb=np.rot90(upright, quarters).copy(), frame_id=f"turned_{quarters}")
+    (car,) = rig.wait(lambda: rig.said(topics.DETECTIONS_3D.of("mounted"), image)).detections
+    assert (car.bbox.center.position.x, car.bbox.center.position.y) == pytest.approx((12.5, 0.5), abs=0.01)
+
+
+def test_a_pitch_that_is_8_degrees_off_is_named_and_clears_nothing(rig):
+    image, status = send(rig, "mounted", (AT_10_M, RED), frame_id="nodding")
+    assert (status.message, "pitch or calibration is wrong" in status.values[0].value) == ("degraded", True)
+    assert topics.VIEW in unanswered(rig, "mounted", image)
+    assert boxes(rig.said(topics.DETECTIONS.of("mounted"), image)) == [("car", 0.875, list(AT_10_M))]
 
 
 def test_beside_autowares_detector_only_what_it_lacks_goes_out_as_unknown_in_rectified_pixels(rig):
@@ -148,7 +229,7 @@ def test_a_roi_is_clipped_or_left_out_and_an_empty_frame_is_published(rig):
 
 
 def unanswered(rig, camera, image):
-    for topic in (topics.DETECTIONS_3D, topics.OBSTACLES, topics.VIEW):
+    for topic in (topics.DETECTIONS_3D, topics.OBSTACLES, topics.VIEW, topics.FREE_SPACE, topics.UNKNOWN, ROIS):
         answer(rig, camera, topic)
     return {topic for topic in OUTPUTS if topic != topics.MARKERS and not rig.said(topic.of(camera), image)}
 

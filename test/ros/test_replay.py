@@ -14,6 +14,8 @@ from cgs_perception.media.bags import typestore
 from cgs_perception.media.images import encode_image
 from cgs_perception.media.videos import read_video
 from cgs_perception.ros import topics
+from cgs_perception.ros.discovery import Handshake
+from cgs_perception.ros.link import Link
 
 CAR = {"kind": "known", "label": "car", "score": 0.875, "box": [10, 20, 50, 40]}
 
@@ -72,8 +74,16 @@ def test_lockstep_keeps_compressed_images_with_no_stamps_apart(running, tmp_path
     assert [line["detections"] for line in read(tmp_path / "a.jsonl")] == [[CAR], [], [CAR]]
 
 
-def test_real_time_outruns_a_slow_node_ends_on_the_last_frame_and_supplies_the_clock(running, tmp_path, capsys):
-    clock = topics.Topic("/clock", Clock)
+def test_real_time_outruns_a_slow_node_ends_on_the_last_frame_and_supplies_the_clock(
+    running, tmp_path, capsys, monkeypatch
+):
+    def connect_to_the_probe_too(link, *words, **options):
+        connect(link, *words, **options)
+        running.wait(link._clock.get_subscription_count)
+        running.wait(Handshake(link._own, running.probe.get_fully_qualified_name()).done)
+
+    clock, connect = topics.Topic("/clock", Clock), Link.connect
+    monkeypatch.setattr(Link, "connect", connect_to_the_probe_too)
     running.listen(clock)
     bag = bag_of(tmp_path, [raw(scene(cue=SLOW)) for _ in range(40)])
     assert replay(running, bag, "--clock", "--output", tmp_path / "a.jsonl") == 0

@@ -1,19 +1,19 @@
 """The vehicle profile, and the transport settings that ship with it."""
 
 import os
+import re
 import subprocess
 from contextlib import ExitStack
-from xml.etree import ElementTree
+from pathlib import Path
 
 import pytest
-from ros.harness import CAR, ROOT, SCRIPTED, boxes, raw, scene
+from ros.harness import CAR, ROOT, SCRIPTED, SOURCED, boxes, raw, scene
 
 from cgs_perception.detector import Detector
 from cgs_perception.errors import BackendError
 from cgs_perception.ros.model import Model
 from cgs_perception.ros.parameters import Parameters
-
-SOURCED = ["bash", "-c", 'source "$0" && exec "$@"', str(ROOT / "config/transport.bash")]
+from cgs_perception.ros.transport import choose_profile
 
 
 def test_the_profile_refuses_a_machine_without_a_gpu_and_keeps_off_the_network(monkeypatch):
@@ -31,16 +31,19 @@ def test_with_building_off_a_missing_engine_is_an_error(small_bundle, tmp_path, 
     assert not list(tmp_path.glob("engines/*"))
 
 
-def test_a_node_with_the_transport_settings_still_talks_to_one_without(rig):
-    assert boxes(rig.start([*SOURCED, *SCRIPTED]).ask(raw(scene(1080, 1920)))) == [CAR]
+@pytest.mark.parametrize("prefix", [[], SOURCED, ["env", "ROS_LOCALHOST_ONLY=1"]], ids=["bare", "sourced", "localhost"])
+def test_no_camera_can_send_to_the_node_through_shared_memory(rig, prefix):
+    assert boxes(rig.start([*prefix, *SCRIPTED]).ask(raw(scene(1080, 1920)))) == [CAR]
+    opened = [str(each.resolve()) for each in Path(f"/proc/{rig.process.pid}/fd").iterdir()]
+    assert not [name for name in opened if re.search(r"_port\d+_el", name)]  # A reader holds its port's lock.
     assert "XMLPARSER" not in rig.log
 
 
-def test_the_fast_dds_profile_keeps_udp():
-    assert [each.text for each in ElementTree.parse(ROOT / "config/fastdds.xml").iterfind(".//{*}type")] == [
-        "SHM",
-        "UDPv4",
-    ]
+@pytest.mark.parametrize("own", ["FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS"])
+def test_the_node_keeps_the_vehicles_own_transport_settings(monkeypatch, own):
+    monkeypatch.setattr(os, "environ", {own: "theirs"})
+    choose_profile()
+    assert os.environ == {own: "theirs"}
 
 
 @pytest.mark.parametrize(

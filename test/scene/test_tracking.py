@@ -57,10 +57,50 @@ def test_a_small_thing_that_moves_by_its_own_width_keeps_its_id():
     assert ids([[thing(100 + 12 * n, size=12)] for n in range(8)]) == [[1]] * 8
 
 
-def test_a_weak_box_is_published_once_it_persists():
-    results = run([[thing(score=0.45, label="unknown")]] * 4)
+def test_a_weak_named_box_is_published_once_it_persists():
+    results = run([[thing(score=0.45)]] * 4)
     assert [each.track_ids.tolist() for each in results] == [[], [], [1], [1]]
     assert (results[2].confident[0], results[2].bridged[0]) == (False, False)
+
+
+def first_published_s(rate_hz, box_at, score=0.55, label="unknown"):
+    """From when a thing appears on a road that was clear."""
+    stamps_ms = [round(1000 * n / rate_hz) for n in range(2 * rate_hz)]
+    frames = [[]] + [[(label, score, box_at(n / rate_hz))] for n in range(len(stamps_ms) - 1)]
+    published = ids(frames, stamps_ms)[1:]
+    first = next(n for n, each in enumerate(published) if each)
+    assert published[first:] == [[1]] * (len(published) - first)
+    return first / rate_hz
+
+
+MOTIONS = {
+    "lying still": lambda s: [300, 300, 330, 320],
+    "nearing": lambda s: 320 + np.array([-8, 10, 8, 22]) / (1 - 0.45 * s),
+    "a deer crossing at 10 m/s": lambda s: np.array([20, 250, 65, 290]) + 300 * s * np.array([1, 0, 1, 0]),
+    "cargo falling": lambda s: np.array([300, 150, 325, 175]) + min(400 * s**2, 150) * np.array([0, 1, 0, 1]),
+}
+
+
+@pytest.mark.parametrize("rate_hz", [2, 5, 30])
+@pytest.mark.parametrize("motion", MOTIONS)
+def test_an_unknown_is_published_after_0_4_s_or_at_its_second_sighting(rate_hz, motion):
+    assert first_published_s(rate_hz, MOTIONS[motion]) == pytest.approx(max(0.4, 1 / rate_hz))
+
+
+@pytest.mark.parametrize("rate_hz", [2, 5, 30])
+def test_a_sure_unknown_is_published_sooner_and_a_person_at_once(rate_hz):
+    assert 0 < first_published_s(rate_hz, MOTIONS["nearing"], 0.99) <= max(0.2, 1 / rate_hz)
+    assert first_published_s(rate_hz, MOTIONS["nearing"], label="person") == 0
+
+
+def test_an_unknown_that_flashes_up_or_stays_weak_is_never_published():
+    flash, weak = thing(score=0.99, label="unknown"), thing(score=0.45, label="unknown")
+    assert not any(ids([[], [flash], [], [], [], []] * 3))
+    assert not any(ids([[weak]] * 20))
+
+
+def test_a_frame_with_no_recent_predecessor_is_judged_alone():
+    assert ids([[thing(label="unknown")]] * 3, [0, 2000, 4000]) == [[1], [2], [3]]
 
 
 def test_a_weak_box_that_comes_and_goes_is_never_published():
@@ -160,7 +200,7 @@ STEPS = st.sampled_from([10**8] * 6 + [1, 0, -1, -(10**9), 10**9, 10**18, -(10**
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.tuples(st.lists(THINGS, max_size=4), STEPS), min_size=4, max_size=12))
 def test_any_order_of_stamps_keeps_every_confident_box_and_adds_no_repeat(steps):
-    tracker, stamp_ns = Tracker(), 0
+    tracker, stamp_ns = Tracker(TrackerSettings(confirm_s=0)), 0
     for boxes, step_ns in steps:
         stamp_ns += step_ns
         given_boxes = frame(*boxes)

@@ -67,6 +67,15 @@ def test_a_picture_that_repeats_for_a_second_is_frozen_until_it_changes():
     assert causes(VisibilityCheck(), frames, 100) == [""] * 10 + ["frozen"] * 2 + [""]
 
 
+def test_two_stale_buffers_in_turn_are_frozen():
+    assert causes(VisibilityCheck(), [noisy(street(), 2, n % 2) for n in range(15)], 100)[-1] == "frozen"
+
+
+def test_a_still_picture_under_a_ticking_clock_is_frozen():
+    frames = [cv2.putText(noisy(street(), 2), f"12:00:{n:02}", (10, 30), 0, 1, (255,) * 3, 2) for n in range(15)]
+    assert causes(VisibilityCheck(), frames, 100)[-1] == "frozen"
+
+
 def test_a_still_that_is_sent_a_few_times_is_not_frozen_however_far_apart():
     assert set(causes(VisibilityCheck(), [street()] * 5, 5000)) == {""}
 

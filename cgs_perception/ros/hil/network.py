@@ -8,10 +8,10 @@ from pathlib import Path
 
 from cgs_perception.errors import InputError
 from cgs_perception.ros.hil.scenario import Scenario
+from cgs_perception.ros.transport import FAST_DDS_PROFILES
 
 logger = logging.getLogger(__name__)
 
-_FAST_DDS_PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _MAY_NAME_PEERS = (
     "ROS_STATIC_PEERS",
     "ROS_DISCOVERY_SERVER",
@@ -21,7 +21,7 @@ _MAY_NAME_PEERS = (
     "FASTDDS_BUILTIN_TRANSPORTS",
     "CYCLONEDDS_URI",
     "ZENOH_SESSION_CONFIG_URI",
-    *_FAST_DDS_PROFILES,
+    *FAST_DDS_PROFILES,
 )
 
 
@@ -35,7 +35,7 @@ def network_of(scenario: Scenario) -> Iterator[None]:
         if os.environ.get("ROS_DISTRO") == "humble":
             changes["ROS_LOCALHOST_ONLY"] = "1"
     for file, names in (
-        (scenario.fastdds_profile, _FAST_DDS_PROFILES),
+        (scenario.fastdds_profile, FAST_DDS_PROFILES),
         (scenario.cyclonedds_profile, ("CYCLONEDDS_URI",)),
     ):
         if file is not None:
@@ -44,7 +44,7 @@ def network_of(scenario: Scenario) -> Iterator[None]:
             changes |= dict.fromkeys(names, str(Path(file).resolve()))
     if changes.get("ROS_LOCALHOST_ONLY") and scenario.fastdds_profile:
         logger.warning("left out %s: on Humble, its transports would reach beyond localhost", scenario.fastdds_profile)
-        changes |= dict.fromkeys(_FAST_DDS_PROFILES)
+        changes |= dict.fromkeys(FAST_DDS_PROFILES)
     before = {name: os.environ.get(name) for name in changes}
     _apply(changes)
     try:

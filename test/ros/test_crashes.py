@@ -1,4 +1,3 @@
-# Named to run last: a node that crashes can spoil shared memory for the tests after it.
 """What only a new process can mend ends this one, with a status that the launch file restarts it on."""
 
 import signal
