@@ -1,9 +1,5 @@
 """The shipped bundles against their accuracy targets. Run with `-s` to see the figures."""
 
-import json
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -17,7 +13,6 @@ from cgs_perception.evaluation.matching import match
 from cgs_perception.evaluation.open_set import known_figures
 from cgs_perception.evaluation.truth import read_truth
 from cgs_perception.media.datasets import load_dataset
-from cgs_perception.media.detection_lines import format_line
 from cgs_perception.media.sources import read_frames
 from cgs_perception.training.candidate_cache import CandidateCache
 
@@ -46,57 +41,49 @@ def coco(shared_data, detector):
     return read_truth(load_dataset(shared_data / "coco/val"), detector.classes)
 
 
-def judged(shared_data, folder, lines):
-    judge = shared_data.parent / "tools/score-obstacles"
-    return json.loads(subprocess.check_output([sys.executable, judge, folder, lines]))
-
-
 def known_map(detect, bundle, coco):
     return known_figures(coco, detect(bundle, (truth.sample.read() for truth in coco), 0)).ap
 
 
+@pytest.mark.parametrize("precision", ["", "fp32"], ids=["fastest", "fp32"])
 @pytest.mark.parametrize(
-    ("name", "recall", "false_alarms"),
-    [("lost_and_found", 0.70, 0.2), ("smiyc", 0.88, 0.2), ("road_anomaly", 0.40, 0.3), ("clear_road", None, 0.02)],
+    ("model", "name", "recall", "false_alarms"),
+    [
+        ("default", "lost_and_found", 0.75, 0.1),
+        ("default", "smiyc", 0.94, 0.1),
+        ("default", "road_anomaly", 0.55, 0.3),
+        ("default", "clear_road", None, 0.02),
+        ("fast", "lost_and_found", 0.60, 0.2),
+    ],
 )
-def test_obstacles_are_found_without_phantoms(shared_data, tmp_path, name, recall, false_alarms):
+@pytest.mark.usefixtures("remembering")
+def test_obstacles_are_found_without_phantoms(
+    shared_data, judge, tmp_path, monkeypatch, precision, model, name, recall, false_alarms
+):
+    monkeypatch.setenv("CGS_CPU_PRECISION", precision)
     folder, lines = shared_data / "obstacles" / name, tmp_path / "found.jsonl"
-    assert main(["detect", str(folder / "images"), "--output", str(lines)]) == 0
-    figures = judged(shared_data, folder, lines)
-    print(name, figures)
+    assert main(["detect", str(folder / "images"), "--model", model, "--output", str(lines)]) == 0
+    figures = judge("score-obstacles", folder, lines)
+    print(model, precision, name, figures)
     assert figures["false_alarms_per_frame"] <= false_alarms
     assert figures["stray_known_per_frame"] < 0.2
     assert recall is None or figures["recall"] >= recall
 
 
 @pytest.mark.parametrize("model", ["default", "fast"])
-def test_the_default_precision_is_as_accurate_as_fp32(shared_data, tmp_path, monkeypatch, model):
+@pytest.mark.usefixtures("remembering")
+def test_the_fastest_precision_names_things_as_well_as_fp32(shared_data, monkeypatch, model):
     own = Detector.load(model, "cpu")
     monkeypatch.setenv("CGS_CPU_PRECISION", "fp32")
-    both = own, Detector.load(model, "cpu")
-
-    def detections(each, frames, min_score=None):
-        cache = CandidateCache(each.bundle.network, each.backend)
-        return [each.decide(cache.candidates(rgb), rgb.shape[:2], min_score=min_score) for rgb in frames]
-
     # One split alone swings by a point under any rounding.
     splits = [read_truth(load_dataset(shared_data / "coco" / split), own.classes) for split in ("val", "train")]
     truths = [truth for split in splits for truth in split]
-    found = [detections(each, (truth.sample.read() for truth in truths), 0) for each in both]
-    aps = [known_figures(truths, each).ap for each in found]
-    print(model, "mAP", aps, "on val alone", [known_figures(splits[0], each[: len(splits[0])]).ap for each in found])
-    boxes = {}
-    for name, obstacles in (("lost_and_found", 75), ("smiyc", 17), ("road_anomaly", 127), ("clear_road", 0)):
-        folder, lines = shared_data / "obstacles" / name, tmp_path / "found.jsonl"
-        frames = list(read_frames([folder / "images"]))
-        for each in both:
-            lines.write_text("".join(map(format_line, frames, detections(each, (frame.rgb for frame in frames)))))
-            figures = judged(shared_data, folder, lines)
-            counts = (figures["recall"] or 0) * obstacles, figures["false_alarms_per_frame"] * len(frames)
-            boxes.setdefault(name, []).append([round(count) for count in counts])
-    print(model, "found and false alarms", boxes)
+    aps = [
+        known_figures(truths, [each.detect(truth.sample.read(), min_score=0) for truth in truths]).ap
+        for each in (own, Detector.load(model, "cpu"))
+    ]
+    print(model, "mAP", aps)
     assert abs(aps[0] - aps[1]) <= 0.005
-    assert max(np.abs(np.subtract(*pair)).max() for pair in boxes.values()) <= 2
 
 
 def test_boxes_stay_where_fp32_puts_them_on_kittis_strip(shared_data):
@@ -125,7 +112,7 @@ def f1_of(name, truths, found):
     return 2 * right / (boxes + objects)
 
 
-@pytest.mark.parametrize(("shots", "ap50"), [(5, 0.5), (10, 0.6)])
+@pytest.mark.parametrize(("shots", "ap50"), [(5, 0.5), (10, 0.62)])
 def test_new_classes_are_learnt_from_a_few_examples(shared_data, tmp_path, detector, detect, coco, shots, ap50):
     val = load_dataset(shared_data / "new_classes/val")
     names = [category.name for category in val.categories.values()]

@@ -103,6 +103,12 @@ def test_a_box_that_was_turned_in_cvat_becomes_the_upright_box_around_it(tmp_pat
     assert sample.boxes_xyxy[0].tolist() == pytest.approx(box, abs=0.01)
 
 
+def test_a_brush_mask_from_cvat_is_an_object_and_a_crowd_from_elsewhere_stays_one(tmp_path):
+    frames = [[("cone", [1, 2, 9, 9], {"iscrowd": 1} | more) for more in ({"attributes": {"occluded": False}}, {})]]
+    (sample,) = load_dataset(write_dataset(tmp_path, frames, SIZE, images=False)).samples
+    assert sample.crowd.tolist() == [False, True]
+
+
 @pytest.mark.parametrize(("name", "flag"), [("corner_case.json", True), ("annotations.json", False)])
 def test_boxes_without_the_flag_are_corner_cases_only_in_codas_base_set(tmp_path, name, flag):
     save(tmp_path, coco_labels([[("debris", [1, 2, 11, 22])]], SIZE), name)

@@ -88,5 +88,21 @@ def test_the_demo_names_an_input_that_is_missing(tmp_path):
 def test_a_first_start_on_the_cpu_builds_in_another_process(rig, small_bundle, tmp_path, monkeypatch):
     monkeypatch.setenv("CGS_CACHE", str(tmp_path / "empty cache"))
     assert boxes(rig.start(INSTALLED, bundle=small_bundle, backend="cpu").ask(raw(data.coffee())))
-    assert "Making features.onnx" in rig.log
+    assert "Making road_features.onnx" in rig.log
     assert "libtorch" not in Path(f"/proc/{rig.process.pid}/maps").read_text()
+
+
+@pytest.mark.slow
+def test_a_whole_drive_replayed_over_dds_gives_the_boxes_of_cgs_detect(rig, shared_data, tmp_path):
+    bag, offline, online = (str(tmp_path / name) for name in ("bag", "offline.jsonl", "online.jsonl"))
+    assert main(["bag", str(shared_data / "drives/wet.mp4"), bag]) == 0
+    assert main(["detect", bag, "--output", offline]) == 0
+    assert main(["replay", bag, "--node", rig.start(INSTALLED).name, "--lockstep", "--output", online]) == 0
+    expected, answered = (
+        [json.loads(line) for line in Path(name).read_text().splitlines()] for name in (offline, online)
+    )
+    assert len(answered) == len(expected) > 50
+    for ours, theirs in zip(answered, expected, strict=True):
+        assert [(each["label"], each["box"]) for each in ours["detections"]] == [
+            (each["label"], pytest.approx(each["box"], abs=0.02)) for each in theirs["detections"]
+        ]

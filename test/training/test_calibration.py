@@ -1,5 +1,6 @@
 import pytest
 from drawn_streets import write_streets
+from small_bundles import write_small_bundle
 from small_models import INPUT_SIZE, small_context, small_detector, small_stem
 
 from cgs_perception import Bundle, Detector
@@ -66,6 +67,22 @@ def test_a_bundle_that_keeps_a_head_inherits_its_terms(work, fitted, tmp_path):
     assert main(["calibrate", str(work / "streets"), "--model", str(fitted.path), "--output", str(tmp_path / "b")]) == 0
     child = Bundle.load(tmp_path / "b")
     assert (child.network.key, child.manifest.terms) == (fitted.network.key, "Drawn for tests.")
+
+
+def test_taught_classes_are_carried_to_another_head_with_the_same_embedding_and_to_no_other(work, fitted, capsys):
+    def teach(*words):
+        return main(["teach", *map(str, words)])
+
+    assert teach(work / "streets", "--only", "crate", "--model", fitted.path, "--output", work / "taught") == 0
+    kept = ["--embedding-from", fitted.path, "--synthetic-frames", 20]
+    assert calibrate(work, work / "streets", work / "next", *kept, steps=2) == 0
+    assert teach("--from", work / "taught", "--model", work / "next", "--output", work / "carried") == 0
+    carried = Bundle.load(work / "carried")
+    assert [(each.name, each.examples) for each in carried.manifest.taught] == [("crate", 10)]
+    assert carried.network.key == Bundle.load(work / "next").network.key != fitted.network.key
+    foreign = write_small_bundle(work / "foreign")
+    assert teach("--from", work / "taught", "--model", foreign, "--output", work / "never") == 1
+    assert "teach these classes again from their pictures" in capsys.readouterr().err
 
 
 def test_boxes_alone_give_a_bundle_and_say_what_masks_would_add(work, tmp_path, caplog):
