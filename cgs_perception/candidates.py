@@ -19,6 +19,7 @@ SURFACES = ("background", "road", "verge", "obstacle", "road_user", "pavement", 
 the vehicle that carries the camera. `hidden` is what cannot be seen, for darkness or for a covered lens.
 """
 BACKGROUND, ROAD, VERGE, OBSTACLE, ROAD_USER, PAVEMENT, WALL, BODY, HIDDEN = range(len(SURFACES))
+GROUND = (ROAD, VERGE, PAVEMENT)
 
 HEAD_SCORES = (
     "heat",

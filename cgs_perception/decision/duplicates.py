@@ -11,6 +11,8 @@ _PART_SHARE = 0.7
 _WHOLE_BONUS = 0.25
 _GROUND_AROUND = [HEAD_SCORES.index(f"{surface}_around") for surface in ("road", "verge", "pavement")]
 _STANDS_ALONE = 0.8
+_OBSTACLE_INSIDE, _ROAD_USER_INSIDE = (HEAD_SCORES.index(f"{surface}_inside") for surface in ("obstacle", "road_user"))
+_OF_ITS_OWN_KIND, _NEARER, _ROW_SHARE = 0.6, 0.02, 0.5
 
 
 def repeats(boxes: Floats, others: Floats) -> Flags:
@@ -19,11 +21,18 @@ def repeats(boxes: Floats, others: Floats) -> Flags:
     return (iou >= _SAME_IOU) | (inside >= _PART_SHARE)
 
 
-def repeats_known(boxes: Floats, head_scores: Floats, known: Floats) -> Flags:
-    """(N,). A thing with ground all round it is no part of another, like a crate within a long truck's box."""
+def repeats_known(boxes: Floats, head_scores: Floats, known: Floats, road_users: Flags) -> Flags:
+    """(N,) whether each box is a known thing, a part of one, or a row of road users that are named one by one.
+
+    A thing is no part of another if ground lies all round it, like a crate within a long truck's box, or if it is an
+    obstacle that stands in front of a road user.
+    """
     iou, inside = overlaps(boxes, known)
     attached = head_scores[:, _GROUND_AROUND].sum(1, keepdims=True) < _STANDS_ALONE
-    return np.asarray(((iou >= _SAME_IOU) | ((inside >= _PART_SHARE) & attached)).any(1))
+    in_front = road_users & (boxes[:, 3:] > known[:, 3] + _NEARER * (known[:, 3] - known[:, 1]))
+    attached = attached & ~(in_front & (head_scores[:, _OBSTACLE_INSIDE, None] >= _OF_ITS_OWN_KIND))
+    row = (inside @ road_users >= _ROW_SHARE) & (head_scores[:, _ROAD_USER_INSIDE] > head_scores[:, _OBSTACLE_INSIDE])
+    return np.asarray(((iou >= _SAME_IOU) | ((inside >= _PART_SHARE) & attached)).any(1) | (row & attached.all(1)))
 
 
 def distinct(boxes: Floats, scores: Floats, threshold: float = np.inf) -> Flags:

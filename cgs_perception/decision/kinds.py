@@ -35,6 +35,7 @@ class _Frame:
     """What the steps share. Until the last step, every box is in shares of the frame."""
 
     candidates: Candidates
+    surfaces: SurfaceMap
     boxes: Floats
     objectness: Floats
     """-1 for a candidate that the method does not score."""
@@ -100,14 +101,14 @@ class Decision:
         with self._blas.limit(limits=1):
             objectness, estimates = np.full(len(boxes), -1, np.float32), self.objectness(candidates, settings.method)
             objectness[: len(estimates)] = estimates
-            frame = _Frame(candidates, boxes, objectness, shape, thresholds, min_score, ignore, body)
-            return _best_first(self._decide(frame, surfaces, fused=fused), min_score or 0)
+            frame = _Frame(candidates, surfaces, boxes, objectness, shape, thresholds, min_score, ignore, body)
+            return _best_first(self._decide(frame, fused=fused), min_score or 0)
 
-    def _decide(self, frame: _Frame, surfaces: SurfaceMap, *, fused: bool) -> Detections:
+    def _decide(self, frame: _Frame, *, fused: bool) -> Detections:
         known, queries = self._known(frame)
         unknown = _one_for_each_thing(self._unknown(frame, known), frame)
         if fused and self._manifest.stem:
-            unknown = self._with_regions(frame, surfaces, known, unknown)
+            unknown = self._with_regions(frame, known, unknown)
         if fused:
             known = self._after_rejection(frame, known, frame.objectness[queries], unknown)
         found = known.joined(unknown)
@@ -132,14 +133,15 @@ class Decision:
     def _unknown(self, frame: _Frame, known: Detections) -> Detections:
         """The candidates with enough objectness that repeat no known box."""
         rows = np.flatnonzero(frame.objectness >= frame.least(frame.thresholds.unknown))
-        named = known.boxes_xyxy[known.confident]
-        rows = rows[~repeats_known(frame.boxes[rows], frame.candidates.head_scores[rows], named)]
+        named = known[known.confident]
+        road_users = np.isin(named.labels, self._manifest.protected)
+        rows = rows[~repeats_known(frame.boxes[rows], frame.candidates.head_scores[rows], named.boxes_xyxy, road_users)]
         return self._as_unknown(frame, frame.boxes[rows], frame.candidates.features[rows], frame.objectness[rows])
 
-    def _with_regions(self, frame: _Frame, surfaces: SurfaceMap, known: Detections, unknown: Detections) -> Detections:
+    def _with_regions(self, frame: _Frame, known: Detections, unknown: Detections) -> Detections:
         """The unknowns, with a box for each region of obstacle surface that has none."""
         named = known.boxes_xyxy[known.confident]
-        boxes, scores = obstacle_regions(surfaces, named, unknown.boxes_xyxy[unknown.confident])
+        boxes, scores = obstacle_regions(frame.surfaces, named, unknown.boxes_xyxy[unknown.confident])
         wanted = (scores >= frame.least(frame.thresholds.unknown)) & ~repeats(boxes, named).any(1)
         if not wanted.any():
             return unknown
@@ -174,7 +176,7 @@ class Decision:
         """Not empty, not on the vehicle's own body, and not hidden by the user's mask."""
         seen = areas(boxes) * frame.shape[0] * frame.shape[1] >= 1
         if frame.body is not None and frame.body.min() < 1:
-            seen &= ~on_body(boxes, names, frame.body)
+            seen &= ~on_body(boxes, names, frame.body, frame.surfaces)
         if frame.ignore:
             exempt = np.isin(names, sorted(set(self._manifest.protected) - frame.ignore.drops))
             seen &= exempt | ~frame.ignore.hides(boxes, frame.shape)

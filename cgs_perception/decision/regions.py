@@ -3,14 +3,15 @@
 import cv2
 import numpy as np
 
-from cgs_perception.candidates import BODY, OBSTACLE, PAVEMENT, ROAD, ROAD_USER
+from cgs_perception.candidates import BODY, OBSTACLE, PAVEMENT, ROAD, ROAD_USER, VERGE
 from cgs_perception.decision.surface_map import SurfaceMap
-from cgs_perception.detections import Floats
+from cgs_perception.detections import Flags, Floats
 
 _LEAST_SHARE = 0.008
 """Of the frame. The head boxes smaller things well."""
 _LEAST_UNBOXED = 0.35
 _LEAST_FOOTING = 0.3
+_LEAST_CORE = 0.1
 _SPECK = np.ones((3, 3), np.uint8)
 
 
@@ -23,13 +24,22 @@ def obstacle_regions(surfaces: SurfaceMap, known: Floats, unknown: Floats) -> tu
     least = _LEAST_SHARE * solid.size
     boxes, scores = [], []
     if cv2.countNonZero(solid) >= least:
-        _, parts, stats, _ = cv2.connectedComponentsWithStats(cv2.morphologyEx(solid, cv2.MORPH_OPEN, _SPECK))
+        solid = cv2.morphologyEx(solid, cv2.MORPH_OPEN, _SPECK)
+        _, parts, stats, _ = cv2.connectedComponentsWithStats(solid | _islands(surfaces).view(np.uint8))
         unboxed, footing = ~surfaces.covered_by(unknown), surfaces.showing(ROAD, PAVEMENT, BODY)
-        for part in 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= least):
+        cores = np.bincount(parts[solid > 0], minlength=len(stats))
+        for part in np.flatnonzero(cores >= np.maximum(least, _LEAST_CORE * stats[:, cv2.CC_STAT_AREA])):
             x, y, width, height, area = stats[part]
             region, under = parts == part, footing[y + height : y + height + 3, x : x + width]
             stands = not under.size or under.mean() >= _LEAST_FOOTING
             if stands and np.count_nonzero(region & unboxed) >= _LEAST_UNBOXED * area:
                 boxes.append((x, y, x + width, y + height))
-                scores.append(surfaces.certainty[region].mean())
+                scores.append(surfaces.certainty[region & (solid > 0)].mean())
     return (np.array(boxes, np.float32).reshape(-1, 4) / surfaces.extent).clip(0, 1), np.array(scores, np.float32)
+
+
+def _islands(surfaces: SurfaceMap) -> Flags:
+    """Verge with road to both sides. Much of a boulder or a heap of earth looks like that from near."""
+    road = surfaces.showing(ROAD)
+    left, right = np.logical_or.accumulate(road, 1), np.logical_or.accumulate(road[:, ::-1], 1)[:, ::-1]
+    return np.asarray(surfaces.showing(VERGE) & left & right)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from cgs_perception.candidates import SURFACE_STRIDE, SURFACES, Candidates
@@ -33,7 +34,13 @@ class SurfaceMap:
     def cells(self, boxes: Floats) -> Indices:
         """(N, 4) boxes, as shares of the frame, to the xyxy ranges of the cells that they touch."""
         scaled = boxes.clip(0, 1) * self.extent
-        return np.hstack([np.floor(scaled[:, :2]), np.ceil(scaled[:, 2:])]).astype(int)
+        cells = np.hstack([np.floor(scaled[:, :2]), np.ceil(scaled[:, 2:])]).astype(int)
+        return np.asarray(np.minimum(cells, self.labels.shape[::-1] * 2))
+
+    def share(self, boxes: Floats, *surfaces: int) -> Floats:
+        """How much of each box shows those surfaces."""
+        sums, (x0, y0, x1, y1) = cv2.integral(self.showing(*surfaces).view(np.uint8)), self.cells(boxes).T
+        return np.asarray((sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0]) / ((x1 - x0) * (y1 - y0)).clip(1))
 
     def covered_by(self, boxes: Floats) -> Flags:
         covered = np.zeros(self.labels.shape, bool)

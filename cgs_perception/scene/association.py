@@ -14,10 +14,16 @@ _FASTEST, _FASTEST_GROWTH = 18.0, 2.0
 """An unknown may move by this many times its size in a second, and its log size may change by this much."""
 _SIZE_JITTER = 0.35
 _PART_SHARE = 0.7
+_FAMILIES = {"person": 1} | dict.fromkeys(("bicycle", "car", "motorcycle", "bus", "train", "truck"), 2)
+
+
+def families_of(found: Detections) -> Indices:
+    """1 for a person, 2 for a vehicle and 0 for all else. A track never changes between the first two."""
+    return np.array([_FAMILIES.get(label, 0) for label in found.labels.tolist()], int)
 
 
 def associate(
-    seen: Detections, latest: Detections, expected: Floats, published: Flags, unseen_s: Floats
+    seen: Detections, latest: Detections, expected: Floats, published: Flags, unseen_s: Floats, families: Indices
 ) -> tuple[Indices, Indices]:
     """Rows of `seen`, and the track of each. The other arguments hold a row for each track."""
     places, confident = places_of(seen.boxes_xyxy), seen.confident[:, None]
@@ -30,7 +36,7 @@ def associate(
         leap = _leaps(seen.boxes_xyxy, places, expected, unseen_s)
         affinity = np.where(allowed, affinity, -leap)
         allowed |= unknowns & (leap <= 1)
-    return _best_pairs(affinity, allowed)
+    return _best_pairs(affinity, allowed & (families_of(seen)[:, None] * families != 2))
 
 
 def _leaps(boxes: Floats, places: Floats, expected: Floats, unseen_s: Floats) -> Floats:

@@ -63,6 +63,7 @@ def follow_road(surfaces: SurfaceMap, boxes: Floats, body: Floats, drivable: tup
     # The outline is coarse, so the road begins at the first cell of it in the fringe, or above any more of the body.
     fringe = (row >= start) | ((row >= start - _FRINGE) & ~road & ~solid & (outline < 1))
     near = _end_of_run(fringe | (surfaces.showing(BODY) & ~boxed & (outline < 1)))
+    near = np.maximum(near, np.where(boxed, row + 1, 0).max(0))  # A foot may stand where the bonnet was expected.
     ends = _end_of_run(road | (row >= near))
     # The last cell may be partly what ends the road, and so may a neighbour's.
     far = cv2.dilate((ends + 1).astype(np.int16)[None], np.ones((1, 3), np.uint8))[0]

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cgs_perception.boxes import areas
-from cgs_perception.candidates import Candidates
+from cgs_perception.candidates import BODY, GROUND, Candidates
 from cgs_perception.decision.duplicates import repeats
 from cgs_perception.decision.own_body import body_outline
 from cgs_perception.decision.surface_map import SurfaceMap
 from cgs_perception.decision.taught import CONFIDENT
 from cgs_perception.detections import KNOWN, TAUGHT, UNKNOWN, Detections, Flags, Floats, Frame, Indices
 from cgs_perception.errors import InputError
-from cgs_perception.scene.association import associate, corners_of, places_of
+from cgs_perception.scene.association import associate, corners_of, families_of, places_of
 from cgs_perception.scene.body_memory import BodyMemory
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ _WEAK_PACE = 0.5
 _PACES = ((0.75, 0.95), (1.0, 2.5))
 """Scores, and how many seconds of evidence a second at each is worth."""
 _SLACK_S = 0.002
+_BARE_GROUND = 0.8
+"""A named box is doubted where the road network takes this much of it for ground: it is mostly paint or a shadow."""
 
 _STATE = np.dtype(
     [
@@ -43,6 +45,9 @@ _STATE = np.dtype(
         ("unseen_s", float),
         ("evidence_s", float),
         ("sightings", int),
+        ("family", int),
+        ("unnamed_s", float),  # Since it was last named as one of its family.
+        ("waits", bool),  # For evidence, as an unknown does.
         ("id", int),  # 0 until it is first published.
     ]
 )
@@ -102,10 +107,10 @@ class Tracker:
 
     @property
     def unconfirmed(self) -> Floats:
-        """(N, 4) where the unknowns lie that are followed but not yet published."""
+        """(N, 4) where the things lie that are still waiting to be published."""
         if self._latest is None:
             return np.empty((0, 4))
-        return self._latest.boxes_xyxy[(self._latest.kinds == UNKNOWN) & (self._states["id"] == 0)]
+        return self._latest.boxes_xyxy[self._states["waits"] & (self._states["id"] == 0)]
 
     @property
     def body(self) -> Floats:
@@ -118,10 +123,13 @@ class Tracker:
             self.reset()
         self._body.add(outline, stamp_ns)
 
-    def update(self, detections: Detections, stamp_ns: int, shape: tuple[int, int] | None = None) -> Detections:
+    def update(
+        self, detections: Detections, stamp_ns: int, shape: tuple[int, int] | None = None, doubted: Flags | None = None
+    ) -> Detections:
         """What is published, best first, with `track_ids`: see docs/scene.md.
 
         With the frame's (height, width), bridged boxes stay inside it, and a change of size ends every track.
+        A `doubted` named box must persist as an unknown must.
         """
         step_s, last = (stamp_ns - self._stamp_ns) / 1e9, self._latest
         if last is not None and not (self._follows(stamp_ns, shape) and _same_space(last, detections)):
@@ -129,16 +137,19 @@ class Tracker:
         alone, self._stamp_ns, self._shape = self._latest is None, stamp_ns, shape
         self.step_s = None if alone else step_s
 
-        seen = replace(detections, track_ids=None, bridged=None)[_worth_following(detections)]
+        rows = _worth_following(detections)
+        seen = replace(detections, track_ids=None, bridged=None)[rows]
         old, latest = self._states, seen[:0] if self._latest is None else self._latest
         old["unseen_s"] += step_s
         expected = _extrapolated(old)
-        states, missed = _observed(seen, old, latest, expected, step_s)
+        old["unnamed_s"] += step_s
+        seen, states, missed = _observed(seen, old, latest, expected, step_s)
+        states["waits"] = (seen.kinds == UNKNOWN) | (False if doubted is None else doubted[rows])
         if alone:
             states["evidence_s"] = self.settings.confirm_s * seen.confident
 
         old["evidence_s"] = np.maximum(old["evidence_s"] - _WEAK_PACE * step_s, 0)
-        memory_s = np.where(old["id"] > 0, _MEMORY_S, np.where(latest.kinds == UNKNOWN, self.settings.bridge_s, -1))
+        memory_s = np.where(old["id"] > 0, _MEMORY_S, np.where(old["waits"], self.settings.bridge_s, -1))
         remembered = missed & (old["unseen_s"] <= memory_s)
         self._states = np.concatenate([states, old[remembered]])
         self._latest = seen.joined(latest[remembered])
@@ -155,7 +166,7 @@ class Tracker:
         confident = latest.confident & ~bridged
         confirmed = confident & (states["evidence_s"] >= self.settings.confirm_s - _SLACK_S)
         named = confident | (states["sightings"] >= self.settings.sightings)
-        wanted = np.where(latest.kinds == UNKNOWN, confirmed, named)
+        wanted = np.where(states["waits"], confirmed, named)
         wanted |= (states["id"] > 0) & (states["sightings"] > 1)
         wanted[seen:] &= states["unseen_s"][seen:] <= self.settings.bridge_s
         wanted[seen:] &= areas(in_view) >= np.maximum(_LEAST_IN_VIEW * areas(predicted), 1)
@@ -187,10 +198,12 @@ def track_candidates(
     """`track`, after the network's pass over a frame of that (height, width)."""
     thresholds, share = detector.thresholds, tracker.settings.weak_share
     least = {KNOWN: share * thresholds.known, TAUGHT: share * CONFIDENT, UNKNOWN: share * thresholds.unknown}
-    tracker.see_body(body_outline(SurfaceMap.of(candidates)), stamp_ns, shape)
+    surfaces = SurfaceMap.of(candidates)
+    tracker.see_body(body_outline(surfaces), stamp_ns, shape)
     found = detector.decide(candidates, shape, min_score=min(least.values()), ignore=ignore, body=tracker.body)
-    followed = found.confident | (found.scores >= [least[kind] for kind in found.kinds.tolist()])
-    return tracker.update(found[followed], stamp_ns, shape)
+    found = found[found.confident | (found.scores >= [least[kind] for kind in found.kinds.tolist()])]
+    bare = surfaces.share(found.boxes_xyxy / (shape[::-1] * 2), *GROUND, BODY) >= _BARE_GROUND
+    return tracker.update(found, stamp_ns, shape, bare & ~np.isin(found.labels, detector.bundle.manifest.protected))
 
 
 def _same_space(first: Detections, second: Detections) -> bool:
@@ -216,11 +229,11 @@ def _unrepeated(boxes: Floats, confident: Flags, unknown: Flags) -> Flags:
 
 def _observed(
     seen: Detections, old: NDArray[np.void], latest: Detections, expected: Floats, step_s: float
-) -> tuple[NDArray[np.void], Flags]:
-    """A state for each box, carried on from the old track that it matches; and which old tracks match none."""
+) -> tuple[Detections, NDArray[np.void], Flags]:
+    """The boxes, each with a state that carries on the old track that it matches; and which old tracks match none."""
     states = np.zeros(len(seen), _STATE)
     states["place"] = places = places_of(seen.boxes_xyxy)
-    rows, tracks = associate(seen, latest, expected, old["id"] > 0, old["unseen_s"])
+    rows, tracks = associate(seen, latest, expected, old["id"] > 0, old["unseen_s"], old["family"])
 
     matched = old[tracks]
     elapsed = np.maximum(matched["unseen_s"], _SHORTEST_STEP_S)
@@ -232,7 +245,22 @@ def _observed(
     states["sightings"] += 1
     missed = np.ones(len(old), bool)
     missed[tracks] = False
-    return states, missed
+    named = (families := families_of(seen)) > 0
+    states["family"][named], states["unnamed_s"][named] = families[named], 0
+    lapsed = (seen.kinds[rows] == UNKNOWN) & (families_of(latest)[tracks] > 0) & (old["id"][tracks] > 0)
+    lapsed &= matched["unnamed_s"] <= _MEMORY_S
+    return _still_named(seen, rows[lapsed], latest[tracks[lapsed]]), states, missed
+
+
+def _still_named(seen: Detections, rows: Indices, before: Detections) -> Detections:
+    """A person or a vehicle that the detector fails to name for a moment keeps its name, as a weak box."""
+    if not len(rows):
+        return seen
+    both, order = seen.joined(before), np.arange(len(seen))
+    order[rows] = len(seen) + np.arange(len(rows))
+    return replace(
+        seen, labels=both.labels[order], kinds=both.kinds[order], confident=seen.confident & (order < len(seen))
+    )
 
 
 def _extrapolated(states: NDArray[np.void]) -> Floats:

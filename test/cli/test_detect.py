@@ -42,6 +42,7 @@ class Scripted:
 
     backend = SimpleNamespace(name="scripted")
     thresholds = SimpleNamespace(known=0.5, unknown=0.5)
+    bundle = SimpleNamespace(manifest=SimpleNamespace(protected=("car",)))
     frames = 0
 
     def detect(self, rgb, **_):

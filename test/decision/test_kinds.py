@@ -145,6 +145,19 @@ def test_the_decision_takes_one_blas_thread_and_gives_the_others_back(tmp_path, 
         assert (during, max(threads())) == ([{1}], 2)  # OpenCV 4 brings a BLAS that has only one.
 
 
+@pytest.mark.parametrize(("label", "kinds"), [("car", ["known", "unknown"]), ("dog", ["known"])])
+def test_an_obstacle_that_stands_in_front_of_a_road_user_is_no_part_of_it(decide, label, kinds):
+    found = candidates([((0.1, 0.1, 0.9, 0.9), label, 0.999)], [((0.7, 0.8, 0.75, 0.93), 0.6)])
+    found.head_scores[:, HEAD_SCORES.index("obstacle_inside")] = 0.9
+    assert sorted(decide(raw=found).kinds) == kinds
+
+
+def test_a_row_of_named_cars_is_no_unknown(decide):
+    found = candidates([((x, 0.4, x + 0.1, 0.5), "car", 0.9) for x in (0.3, 0.4, 0.5)], [((0.3, 0.4, 0.6, 0.5), 0.9)])
+    found.head_scores[:, HEAD_SCORES.index("road_user_inside")] = 0.9
+    assert decide(raw=found).labels.tolist() == ["car"] * 3
+
+
 @pytest.mark.parametrize(("road_around", "kinds"), [(0.95, ["known", "unknown"]), (0.5, ["known"])])
 def test_within_a_known_box_a_thing_is_published_only_if_ground_lies_all_round_it(tmp_path, road_around, kinds):
     found = candidates([((0.1, 0.1, 0.9, 0.9), "car", 0.999)], [((0.7, 0.8, 0.75, 0.85), 0.6)])

@@ -28,7 +28,9 @@ THINGS = (("known", "car", 0.875), ("taught", "cone", 0.75), ("unknown", "unknow
 class ScriptedDetector:
     classes = ("person", "car")
     thresholds = SimpleNamespace(known=0.75, unknown=0.25)
-    manifest = SimpleNamespace(detector=SimpleNamespace(name="colours"), taught=[SimpleNamespace(name="cone")])
+    manifest = SimpleNamespace(
+        detector=SimpleNamespace(name="colours"), taught=[SimpleNamespace(name="cone")], protected=classes
+    )
     bundle = SimpleNamespace(path=Path("/scripted"), manifest=manifest, network=SimpleNamespace(key="colours"))
     backend = SimpleNamespace(name="scripted")
     backend_reason = "a test"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from painted_roads import BONNET, SHAPE, drive, painted
 from small_bundles import write_bundle
 
-from cgs_perception.candidates import BACKGROUND, BODY, HIDDEN, OBSTACLE, PAVEMENT, ROAD_USER, WALL
+from cgs_perception.candidates import BACKGROUND, BODY, HIDDEN, OBSTACLE, PAVEMENT, ROAD_USER, VERGE, WALL
 from cgs_perception.decision.ignore import IgnoreMask
 from cgs_perception.scene.pipeline import Pipeline
 
@@ -32,6 +32,20 @@ def test_the_bonnet_and_what_lies_on_it_give_no_box(run):
     bonnet, reflection, toy = ((0, 0.79, 1, 1), "car", 0.9), ((0.2, 0.85, 0.3, 0.95), 0.9), (0.6, 0.82, 0.7, 0.9)
     (outcome,) = run(painted(BONNET, queries=[bonnet, (toy, "dog", 0.9)], obstacles=[reflection]))
     assert (outcome.visibility.state, len(outcome.published)) == ("ok", 0)
+
+
+@pytest.mark.parametrize(("ahead", "labels"), [([], []), ([((0.3, 0.6, 0.7, 0.8), ROAD_USER)], ["car"])])
+def test_a_bonnets_box_that_is_drawn_too_high_is_kept_only_if_something_stands_in_it(run, ahead, labels):
+    (outcome,) = run(painted(*ahead, BONNET, queries=[((0, 0.6, 1, 1), "car", 0.9)]))
+    assert outcome.published.labels.tolist() == labels
+
+
+@pytest.mark.parametrize(
+    ("label", "patches", "at_once"), [("dog", [], False), ("dog", [(AHEAD, OBSTACLE)], True), ("person", [], True)]
+)
+def test_a_name_on_bare_road_must_persist_unless_it_is_protected(run, label, patches, at_once):
+    _, first, *_, last = run(painted(), *[painted(*patches, queries=[(AHEAD, label, 0.7)])] * 3)
+    assert (len(first.published), last.published.labels.tolist()) == (at_once, [label])
 
 
 def test_one_frame_that_misses_the_bonnet_does_not_publish_it(run):
@@ -73,6 +87,13 @@ def test_a_region_of_obstacle_surface_gets_a_box(run, box):
     (outcome,) = run(painted((box, OBSTACLE)))
     assert outcome.published.kinds.tolist() == ["unknown"]
     np.testing.assert_allclose(outcome.published.boxes_xyxy[0] / (SHAPE[::-1] * 2), box, atol=0.02)
+
+
+def test_a_boulder_that_mostly_looks_like_earth_gets_one_whole_box_but_a_traffic_island_none(run):
+    earth = ((0.25, 0.6, 0.75, 0.9), VERGE)
+    (boulder,), (island,) = run(painted(earth, ((0.25, 0.6, 0.4, 0.9), OBSTACLE))), run(painted(earth))
+    np.testing.assert_allclose(boulder.published.boxes_xyxy / (SHAPE[::-1] * 2), [earth[0]], atol=0.02)
+    assert not len(island.published)
 
 
 def test_a_region_that_stands_on_no_road_gets_none(run):

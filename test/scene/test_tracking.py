@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from labelled import found
 from small_bundles import candidates, write_bundle
 
+from cgs_perception.boxes import areas
 from cgs_perception.bundle import Bundle
 from cgs_perception.decision.duplicates import repeats
 from cgs_perception.detections import Detections
@@ -46,6 +47,17 @@ def test_a_confident_box_goes_out_on_its_first_frame_as_it_came():
 def test_a_track_survives_its_label_changing_and_takes_the_new_one():
     results = run([[thing(100 + 5 * n, label=label)] for n, label in enumerate(["unknown", "dog", "person"])])
     assert [(each.labels[0], each.track_ids[0]) for each in results] == [("unknown", 1), ("dog", 1), ("person", 1)]
+
+
+def test_a_car_that_goes_unnamed_for_a_moment_stays_a_car_but_not_for_ever():
+    results = run([[thing()]] * 2 + [[thing(label="unknown")]] * 8)
+    assert [each.labels[0] for each in results] == ["car"] * 8 + ["unknown"] * 2
+    assert {each.track_ids[0] for each in results} == {1}
+
+
+def test_no_id_is_both_a_person_and_a_vehicle():
+    results = run([[thing(label=label)] for label in ("car", "dog", "person", "truck")], bridge_s=0)
+    assert [each.track_ids.tolist() for each in results] == [[1], [1], [2], [1]]
 
 
 def test_things_that_pass_each_other_keep_their_ids():
@@ -206,8 +218,9 @@ def test_any_order_of_stamps_keeps_every_confident_box_and_adds_no_repeat(steps)
         given_boxes = frame(*boxes)
         with np.errstate(all="raise", under="ignore"):
             result = tracker.update(given_boxes, stamp_ns, SHAPE)
-        sure = result[result.confident]
-        assert replace(sure, track_ids=None).to_records() == given_boxes[given_boxes.confident].to_records()
+        sure, people = given_boxes[given_boxes.confident], result[result.confident & (result.labels == "person")]
+        assert replace(people, track_ids=None).to_records() == sure[sure.labels == "person"].to_records()
+        assert repeats(sure.boxes_xyxy, result.boxes_xyxy).any(1)[areas(sure.boxes_xyxy) > 0].all()
         assert len(set(result.track_ids.tolist()) - {0}) == len(result)
         assert ((result.boxes_xyxy >= 0) & (result.boxes_xyxy <= SHAPE[::-1] * 2)).all()
         repeated = repeats(result.boxes_xyxy, result.boxes_xyxy) & ~np.eye(len(result), dtype=bool)
