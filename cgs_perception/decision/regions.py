@@ -12,6 +12,8 @@ _LEAST_SHARE = 0.008
 _LEAST_UNBOXED = 0.35
 _LEAST_FOOTING = 0.3
 _LEAST_CORE = 0.1
+_SCORES = ((0.55, 1.0), (0.0, 1.0))
+"""From a region's certainty to about the share of such regions that were one real thing in held-out frames."""
 _SPECK = np.ones((3, 3), np.uint8)
 
 
@@ -34,7 +36,7 @@ def obstacle_regions(surfaces: SurfaceMap, known: Floats, unknown: Floats) -> tu
             stands = not under.size or under.mean() >= _LEAST_FOOTING
             if stands and np.count_nonzero(region & unboxed) >= _LEAST_UNBOXED * area:
                 boxes.append((x, y, x + width, y + height))
-                scores.append(surfaces.certainty[region & (solid > 0)].mean())
+                scores.append(np.interp(surfaces.certainty[region & (solid > 0)].mean(), *_SCORES))
     return (np.array(boxes, np.float32).reshape(-1, 4) / surfaces.extent).clip(0, 1), np.array(scores, np.float32)
 
 
