@@ -26,7 +26,7 @@ def obstacle_regions(surfaces: SurfaceMap, known: Floats, unknown: Floats) -> tu
     least = _LEAST_SHARE * solid.size
     boxes, scores = [], []
     if cv2.countNonZero(solid) >= least:
-        solid = cv2.morphologyEx(solid, cv2.MORPH_OPEN, _SPECK)
+        solid = np.asarray(cv2.morphologyEx(solid, cv2.MORPH_OPEN, _SPECK), np.uint8)
         _, parts, stats, _ = cv2.connectedComponentsWithStats(solid | _islands(surfaces).view(np.uint8))
         unboxed, footing = ~surfaces.covered_by(unknown), surfaces.showing(ROAD, PAVEMENT, BODY)
         cores = np.bincount(parts[solid > 0], minlength=len(stats))

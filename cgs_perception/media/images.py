@@ -53,7 +53,7 @@ def refuse_unfinished_jpeg(image: Image.Image, content: Callable[[], bytes]) -> 
     """
     if image.format not in ("JPEG", "MPO"):
         return
-    if set(np.ravel(image.getpixel((-1, -1))).tolist()) != {128} and not image.info.get("progressive"):
+    if set(np.array(image.getpixel((-1, -1))).ravel().tolist()) != {128} and not image.info.get("progressive"):
         return
     data, marker, rest = content().rpartition(b"\xff\xd9")
     with Image.open(BytesIO(data + bytes(range(1, 200)) + marker + rest)) as longer:

@@ -16,6 +16,7 @@ from cgs_perception.ros.parameters import CameraParameters
 from cgs_perception.ros.subscription import HealingSubscription
 
 _TYPES = {f"sensor_msgs/msg/{topic.type.__name__}": topic.type for topic in (topics.IMAGE, topics.COMPRESSED_IMAGE)}
+_OUR_PICTURES = ("/debug_image", "/surfaces")
 _TWINS_AS_PROOF = 5
 """This many stamps seen both raw and compressed mean that one camera sends every frame twice."""
 
@@ -46,7 +47,7 @@ class ImageInput:
         published = [
             name
             for name, types in self._node.get_topic_names_and_types()
-            if _TYPES.keys() & types and self._node.count_publishers(name) and not name.endswith("/debug_image")
+            if _TYPES.keys() & types and self._node.count_publishers(name) and not name.endswith(_OUR_PICTURES)
         ]
         return (
             f"no images on {self.topic} or {self._compressed_topic}; "

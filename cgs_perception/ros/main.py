@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from cgs_perception.errors import CgsError
 from cgs_perception.ros import NODE_NAME
-from cgs_perception.ros.transport import choose_profile
+from cgs_perception.ros.transport import own_profile
 
 if TYPE_CHECKING:
     from cgs_perception.ros.node import DetectorNode
@@ -41,7 +41,6 @@ def main() -> int:
         print(f"{NODE_NAME}: {Installation.here().explain(error)}", file=sys.stderr)
         return 1
 
-    choose_profile()
     _keep_freed_memory()
     # The decision's matrices are small: more threads only spin, and take the CPU from DDS.
     threadpool_limits(1, "blas")
@@ -51,20 +50,23 @@ def main() -> int:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        # rclpy's own handlers would neither stop an engine build nor let the last frame finish publishing.
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
-        print(f"{NODE_NAME}: {error}", file=sys.stderr)
-        return 1
-    try:
-        return _run(DetectorNode())
+        with own_profile():
+            try:
+                # rclpy's own handlers would neither stop an engine build nor let the last frame finish publishing.
+                rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+            except RuntimeError as error:
+                print(f"{NODE_NAME}: {error}", file=sys.stderr)
+                return 1
+            node = DetectorNode()
+        return _run(node)
     except CgsError as error:
         get_logger(NODE_NAME).fatal(str(error))
         return 1
     except KeyboardInterrupt:
         return 0
     finally:
-        rclpy.shutdown()
+        if rclpy.ok():
+            rclpy.shutdown()
 
 
 def _run(node: DetectorNode) -> int:

@@ -44,13 +44,13 @@ class GroundView:
         ground = np.exp(1j * bearings)[:, None] * self._distances
         rays = np.stack([ground.real, ground.imag, np.full(ground.shape, -pose.height)], -1) @ pose.matrix[:3, :3]
         shares = lens.pixels(rays.reshape(-1, 3)).reshape(*ground.shape, 2) / (lens.width, lens.height)
-        inside = ((shares >= 0) & (shares < 1)).all(-1)
+        inside = np.asarray(((shares >= 0) & (shares < 1)).all(-1))
         column, row = np.moveaxis(np.where(inside[..., None], shares * cells[:2], 0).astype(np.int32), -1, 0)
         size = cells[2] * cells[3]
         # Two cells past the map stand for ground that is not yet in view, and for ground that has left it.
         places = np.where(inside, row.clip(max=cells[3] - 1) * cells[2] + column.clip(max=cells[2] - 1), size)
         places[~inside & np.logical_or.accumulate(inside, 1)] = size + 1
-        used = inside.any(1)
+        used = np.asarray(inside.any(1))
         self._places = np.hstack([places[used], np.full((used.sum(), 1), size + 1)]).astype(np.intp)
         self._outward = np.stack([np.cos(bearings), np.sin(bearings)], 1)[used]
         self._lay_grid(ground[inside], np.where(used, used.cumsum() - 1, used.sum()))

@@ -20,6 +20,7 @@ _SURE = 0.6
 _LEAST_AHEAD = 0.012
 """The share of the middle half of the picture that must be free road."""
 _WALL_ROWS, _WALL_SHARE, _WALL_COLUMNS = 10, 0.8, 9
+_WALL_SLACK = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,9 @@ def follow_road(surfaces: SurfaceMap, boxes: Floats, body: Floats, drivable: tup
     ends = _end_of_run(road | (row >= near))
     # The last cell may be partly what ends the road, and so may a neighbour's.
     far = cv2.dilate((ends + 1).astype(np.int16)[None], np.ones((1, 3), np.uint8))[0]
-    return RoadSeen(near, np.minimum(far, near), _walled(surfaces, ends, boxed), rows, surfaces.extent[:2])
+    far = np.minimum(far, near)
+    walled = _walled(surfaces, ends, boxed, far - ends <= _WALL_SLACK)
+    return RoadSeen(near, far, walled, rows, surfaces.extent[:2])
 
 
 def _end_of_run(passable: Flags) -> Indices:
@@ -76,11 +79,12 @@ def _end_of_run(passable: Flags) -> Indices:
     return np.asarray(len(passable) - upwards.argmin(0))
 
 
-def _walled(surfaces: SurfaceMap, ends: Indices, boxed: Flags) -> Flags:
+def _walled(surfaces: SurfaceMap, ends: Indices, boxed: Flags, at_own_end: Flags) -> Flags:
+    """Where a nearer thing beside a column has drawn its edge in, the edge is not the foot of the wall behind."""
     rows, columns = (ends - np.arange(1, _WALL_ROWS + 1)[:, None]).clip(0), np.arange(len(ends))
     labels = surfaces.labels[rows, columns]
     upright = ((labels == WALL) | (labels == OBSTACLE)) & (surfaces.certainty[rows, columns] >= _SURE)
-    walled = (upright & ~boxed[rows, columns]).mean(0) >= _WALL_SHARE
+    walled = ((upright & ~boxed[rows, columns]).mean(0) >= _WALL_SHARE) & at_own_end
     return np.asarray(cv2.morphologyEx(walled.view(np.uint8)[None], cv2.MORPH_OPEN, np.ones((1, _WALL_COLUMNS)))[0] > 0)
 
 

@@ -110,7 +110,7 @@ class Tracker:
         """(N, 4) where the things lie that are still waiting to be published."""
         if self._latest is None:
             return np.empty((0, 4))
-        return self._latest.boxes_xyxy[self._states["waits"] & (self._states["id"] == 0)]
+        return np.asarray(self._latest.boxes_xyxy[self._states["waits"] & (self._states["id"] == 0)])
 
     @property
     def body(self) -> Floats:

@@ -44,4 +44,4 @@ def threshold_within(false_alarms: Floats, allowed: int) -> float:
     """
     options = np.arange(round(1000 * LEAST_THRESHOLD), 1001) / 1000
     reaching = len(false_alarms) - np.searchsorted(np.sort(false_alarms), options)
-    return float(options[min(np.count_nonzero(reaching > allowed), len(options) - 1)])
+    return float(options[min(int(np.count_nonzero(reaching > allowed)), len(options) - 1)])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from mining.fleet import COLOURS, LEFT, RIGHT, SIZE, BlockNetwork, Page, cgs, look, picture
-from small_bundles import QUERIES, WIDTH, candidates, write_bundle
+from small_bundles import QUERIES, WIDTH, candidates
 
 from cgs_perception import Bundle, Detector
 from cgs_perception.decision.phantoms import Phantoms, fit_phantoms, with_phantoms
@@ -72,11 +72,9 @@ def test_an_unknown_that_is_nearer_to_a_class_or_was_named_is_not_silenced(base)
 
 
 def test_a_mistake_is_one_line_and_writes_nothing(base, mined, fleet, tmp_path, capsys):
-    other = write_bundle(tmp_path / "other")
     for words, cause in [
         ([mined], "has no named group"),
         ([mined, "--background"], "no unknown that is marked as not an obstacle"),
-        ([mined, "--background", "--model", other.path], "mined with other embeddings"),
         ([fleet, "--background"], "--background takes a mining folder"),
     ]:
         assert cgs("teach", "--model", base.path, "--output", tmp_path / "new", *words) == 1

@@ -13,7 +13,7 @@ from cgs_perception.detector import Detector
 from cgs_perception.errors import BackendError
 from cgs_perception.ros.model import Model
 from cgs_perception.ros.parameters import Parameters
-from cgs_perception.ros.transport import choose_profile
+from cgs_perception.ros.transport import own_profile
 
 
 def test_the_profile_refuses_a_machine_without_a_gpu_and_keeps_off_the_network(monkeypatch):
@@ -37,13 +37,14 @@ def test_no_camera_can_send_to_the_node_through_shared_memory(rig, prefix):
     opened = [str(each.resolve()) for each in Path(f"/proc/{rig.process.pid}/fd").iterdir()]
     assert not [name for name in opened if re.search(r"_port\d+_el", name)]  # A reader holds its port's lock.
     assert "XMLPARSER" not in rig.log
+    assert "env" in prefix or "/dev/shm/fast" not in Path(f"/proc/{rig.process.pid}/maps").read_text()
 
 
 @pytest.mark.parametrize("own", ["FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS"])
 def test_the_node_keeps_the_vehicles_own_transport_settings(monkeypatch, own):
     monkeypatch.setattr(os, "environ", {own: "theirs"})
-    choose_profile()
-    assert os.environ == {own: "theirs"}
+    with own_profile():
+        assert os.environ == {own: "theirs"}
 
 
 @pytest.mark.parametrize(

@@ -117,6 +117,11 @@ def test_a_wall_is_confirmed_as_an_unknown_is_and_darkness_never(run):
     assert not any(each.road.walled.any() for each in run(*[dark] * 4))
 
 
+def test_a_far_wall_is_not_drawn_in_to_the_foot_of_a_car_before_it(run):
+    (outcome,) = run(painted(((0, 0.2, 1, 0.5), WALL), queries=[(AHEAD, "car", 0.9)]))
+    assert outcome.road.edge((1, 1))[outcome.road.walled, 1].max() < 0.55
+
+
 @pytest.mark.parametrize(("drivable", "state"), [("road", "blind"), ("paved", "ok")])
 def test_pavement_is_free_only_when_asked(bundle, drivable, state):
     (outcome,) = drive(Pipeline(drivable=drivable), bundle, [painted(((0, 0.5, 1, 1), PAVEMENT))])

@@ -42,7 +42,7 @@ def fit_head(recipe: Recipe, scenes: Sequence[Scene]) -> tuple[NetworkSpec, dict
     context, stem = Weights.of(recipe.context) if recipe.context else None, Weights.of(recipe.stem)
     if donor and not (context and donor.context and donor.context.sha256 == context.sha256):
         raise InputError(f"{donor.home} has no embedding of {recipe.context or 'a ResNet'} to keep")
-    facts = [_HEAD_RECIPE, context and context.sha256, stem.sha256, input_size, recipe.band, recipe.seed]
+    facts: list[object] = [_HEAD_RECIPE, context and context.sha256, stem.sha256, input_size, recipe.band, recipe.seed]
     facts += [donor and embedding_key(donor), fingerprint(scenes)]
     stage = cache_folder(f"calibration/{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}")
     head_file, detector = stage / f"{crops}-{steps}" / "head.safetensors", Weights.of(recipe.detector)

@@ -57,4 +57,4 @@ def surface_loss(logits: Tensor, labels: Tensor) -> Tensor:
     four = labels.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).transpose(2, 3).flatten(3).long()
     weights = (four != UNSURE) * torch.where(four == OBSTACLE, _OBSTACLE_WEIGHT, 1.0)
     chosen = likelihoods.gather(-1, four.clamp(max=len(ALLOWED) - 1))
-    return -((chosen + 1e-7).log() * weights).mean()
+    return torch.as_tensor(-((chosen + 1e-7).log() * weights).mean())

@@ -34,7 +34,7 @@ class Picture:
             gone = np.array([covered[each].sum() > 0.4 * covered[each].size for each in windows], bool)
             for row in np.flatnonzero(gone):
                 self.surfaces[windows[row]][self.surfaces[windows[row]] != BODY] = UNSURE
-            return boxes[~gone]
+            return np.asarray(boxes[~gone])
 
         self.boxes_xyxy, self.road_users_xyxy = still_seen(self.boxes_xyxy), still_seen(self.road_users_xyxy)
         self.surfaces[covered] = label

@@ -23,14 +23,14 @@ def wall_patches(rgb: Frame, surfaces: Frame) -> Iterator[Frame]:
 
 def add_wall(image: Floats, picture: Picture, patches: Sequence[Frame], rng: np.random.Generator) -> None:
     height, width = picture.surfaces.shape
-    face = patches[rng.integers(len(patches))] if patches and rng.random() < 0.6 else _masonry(rng)
+    patch = patches[int(rng.integers(len(patches)))] if patches and rng.random() < 0.6 else _masonry(rng)
     side = int(height * rng.uniform(0.7, 1.6))
-    face = cv2.resize(face, (side, side)).astype(np.float32)
-    face = cv2.copyMakeBorder(face, 0, max(0, height - side), 0, max(0, width - side), cv2.BORDER_REFLECT)
+    face = cv2.resize(patch, (side, side)).astype(np.float32)
+    tiled = cv2.copyMakeBorder(face, 0, max(0, height - side), 0, max(0, width - side), cv2.BORDER_REFLECT)
     rows, across = np.arange(height)[:, None] / height, np.linspace(-0.5, 0.5, width)
     foot = rng.uniform(0.55, 1.2) + rng.normal(0, 0.06) * across
     covered = (rows < foot) & (rows > foot - rng.choice([2, rng.uniform(0.2, 0.7)])) & (picture.surfaces != BODY)
-    image[covered] = face[:height, :width][covered] * min(1, 0.2 + image.mean() / 100)
+    image[covered] = tiled[:height, :width][covered] * min(1, 0.2 + image.mean() / 100)
     picture.cover(covered, WALL)
 
 

@@ -71,7 +71,7 @@ def cover_lens(picture: Picture, rng: np.random.Generator) -> None:
     )[rng.integers(5)]()
     covered = field > 0
     alpha = cv2.blur(covered.astype(np.float32), (int(rng.choice([1, 1, 5, 15, 41])),) * 2)
-    picture.rgb = to_frame(picture.rgb + (_cover(picture.rgb, rng) - picture.rgb) * alpha[..., None])
+    picture.rgb = to_frame(np.asarray(picture.rgb + (_cover(picture.rgb, rng) - picture.rgb) * alpha[..., None]))
     picture.cover(alpha > 0.3, UNSURE)
     picture.surfaces[alpha > 0.75] = HIDDEN
 
