@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from cgs_perception.errors import BundleError
 
 WEIGHT_FILES = ("*.json", "*.safetensors")
+_DAY_S = 86_400
 """All that is ever downloaded or copied of a checkpoint: nothing that can hold code."""
 
 _REDIRECTING = ("quantization_config", "transformers_weights", "configuration_files")
@@ -71,6 +72,8 @@ def _from_hub(name: str) -> Path:
 
     # The library has read the variable by now, but its downloader reads it again.
     constants.HF_HUB_DISABLE_TELEMETRY, os.environ["HF_HUB_DISABLE_TELEMETRY"] = True, "1"
+    # A timeout that stands for "never" overflows the wait for a socket, which holds at most 24 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY_S)
     try:
         cached = [try_to_load_from_cache(name, file) for file in ("config.json", "model.safetensors")]
         if all(isinstance(file, str) for file in cached):

@@ -26,12 +26,16 @@ _DECODER = {"max_pixels": str(MOST_PIXELS)}
 """FFmpeg then refuses a larger frame before it makes room for one, whatever the file's header said."""
 
 
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+"""Before 19, which ROS 2 Humble's Python cannot have, PyAV refuses a file whose tags are not UTF-8."""
+
+
 def read_video(path: Path, on_error: OnError = raise_error, stride: int = 1) -> Iterator[SourceFrame]:
     """The frames, upright, stamped from the start of the file. A damaged frame is reported and keeps its index."""
     try:
         # The whitelist keeps a playlist that is named like a video from reaching the network.
         options = _DECODER | {"protocol_whitelist": "file"}
-        with av.open(f"file:{path}", options=options, metadata_errors="replace") as container:
+        with av.open(f"file:{path}", options=options, **_ANY_TAGS) as container:
             if not container.streams.video:
                 raise InputError(f"{path} holds no video")
             stream = container.streams.video[0]
