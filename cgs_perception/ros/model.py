@@ -65,7 +65,6 @@ class Model:
         limit_s = max(self._given.hang_s, first_s)
         with self._busy:
             detector, self._due = self.detector, (monotonic() + limit_s, limit_s)
-            # A hang that holds Python's lock stops `check_for_hang` too. Then the kernel ends the process.
             signal.setitimer(signal.ITIMER_REAL, limit_s + _GRACE_S)
             try:
                 candidates = detector.candidates(rgb)
@@ -75,15 +74,19 @@ class Model:
                     raise InferenceLostError(str(error)) from error
                 raise
             finally:
-                signal.setitimer(signal.ITIMER_REAL, 0)
                 self._due = None
             if shape not in self._shapes:
                 self._shapes = [*self._shapes, shape][-_MOST_SHAPES:]
         return detector, candidates
 
     def check_for_hang(self) -> None:
+        """A hang in the network or in DDS that holds Python's lock stops these checks. Then the kernel ends us."""
         if (due := self._due) and monotonic() > due[0]:
             raise InferenceLostError(f"inference hangs: no result for over {due[1]:g} s")
+        signal.setitimer(signal.ITIMER_REAL, (due[1] if due else self._given.hang_s) + _GRACE_S)
+
+    def stop_checking(self) -> None:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
     def prepare(self, given: Parameters) -> None:
         """Start to load `given.bundle`. What can be told at once to be wrong with it is raised."""

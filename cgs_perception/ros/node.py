@@ -110,6 +110,7 @@ class DetectorNode(LifecycleNode):
     def _activate(self, held: ExitStack) -> None:
         assert self._model is not None
         self._workers = inference, drawing = Worker("inference", self._model.threads), Worker("drawing")
+        held.callback(self._model.stop_checking)
         held.callback(drawing.stop)
         held.callback(inference.stop)
         held.callback(self._started.clear)

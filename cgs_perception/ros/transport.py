@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,16 +26,17 @@ def own_profile() -> Iterator[None]:
         yield
         return
     with NamedTemporaryFile(suffix=".xml", buffering=0) as file:
-        file.write(_for_this_range())
+        file.write(_for_this_start())
         os.environ.update(dict.fromkeys(FAST_DDS_PROFILES, file.name))
         yield
 
 
-def _for_this_range() -> bytes:
+def _for_this_start() -> bytes:
     profile = ElementTree.fromstring(_SHIPPED.read_text())
     for element in profile.iter():
         element.tag = element.tag.rpartition("}")[2]
     (rtps,) = profile.iter("rtps")
+    ElementTree.SubElement(next(rtps.iter("udpv4")), "port").text = str(_unused_port())
     if os.environ.get("ROS_LOCALHOST_ONLY") == "1":  # A transport of our own would listen on every interface.
         rtps[:] = [each for each in rtps if each.tag not in ("userTransports", "useBuiltinTransports")]
     elif os.environ.get(_RANGE) == "LOCALHOST" and _only_fast_dds_reads_the_range():
@@ -42,6 +44,16 @@ def _for_this_range() -> bytes:
         next(rtps.iter("builtin")).extend(ElementTree.fromstring(_DISCOVERY_ON_LOCALHOST))
         os.environ[_RANGE] = "SYSTEM_DEFAULT"
     return bytes(ElementTree.tostring(profile))
+
+
+def _unused_port() -> int:
+    """On the port of the node before it, this one would get a part of a frame that the camera then takes back.
+
+    Fast DDS 2.14 frees such a sample but keeps it in its queue, and the next `take` never returns.
+    """
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
 
 
 def _has_its_own() -> bool:
