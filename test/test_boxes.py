@@ -21,6 +21,8 @@ from cgs_perception.media.frames import SourceFrame
 from cgs_perception.network_spec import resized_shape
 from cgs_perception.ros.window import Window
 from cgs_perception.runtime.resizing import Resizer
+from cgs_perception.scene.pipeline import Outcome
+from cgs_perception.scene.visibility import Visibility
 
 SEEDED = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 
@@ -54,7 +56,8 @@ def test_a_box_seen_in_a_crop_is_read_back_from_its_line_in_the_frames_pixels(de
     height, width = window.cut(rgb).shape[:2]
     box = np.array(data.draw(box_in(width, height)))
     found = decision(candidates([(box / ((width, height) * 2), "car", 0.9)]), (height, width), Settings())
-    (folder / "run.jsonl").write_text(format_line(SourceFrame(Path("a.png"), 0, rgb), window.to_frame(found)))
+    outcome = Outcome(Visibility(), window.to_frame(found))
+    (folder / "run.jsonl").write_text(format_line(SourceFrame(Path("a.png"), 0, rgb), outcome))
     (line,) = read_lines(folder / "run.jsonl")
     assert (line.width, line.height) == size
     np.testing.assert_allclose(line.detections.boxes_xyxy, [box + (x0, y0) * 2], atol=0.011)

@@ -73,7 +73,7 @@ def test_pickled_weights_are_refused(tmp_path):
 
 def test_a_shipped_bundle_opens_by_name_unless_a_bundle_of_that_name_lies_here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert Bundle.load("fast").manifest.input_size == (480, 854)
+    assert Bundle.load("fast").manifest.input_size == (448, 896)
     assert Bundle.load("default").path == Bundle.load().path
     own = write_bundle(tmp_path / "fast")
     assert Bundle.load("fast").manifest == own.manifest

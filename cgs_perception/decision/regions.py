@@ -29,7 +29,7 @@ def obstacle_regions(surfaces: SurfaceMap, known: Floats, unknown: Floats) -> tu
         solid = np.asarray(cv2.morphologyEx(solid, cv2.MORPH_OPEN, _SPECK), np.uint8)
         _, parts, stats, _ = cv2.connectedComponentsWithStats(solid | _islands(surfaces).view(np.uint8))
         unboxed, footing = ~surfaces.covered_by(unknown), surfaces.showing(ROAD, PAVEMENT, BODY)
-        cores = np.bincount(parts[solid > 0], minlength=len(stats))
+        cores = np.bincount(parts[solid > 0].astype(int), minlength=len(stats))
         for part in np.flatnonzero(cores >= np.maximum(least, _LEAST_CORE * stats[:, cv2.CC_STAT_AREA])):
             x, y, width, height, area = stats[part]
             region, under = parts == part, footing[y + height : y + height + 3, x : x + width]

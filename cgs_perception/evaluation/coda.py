@@ -69,7 +69,7 @@ def coda_figures(dataset: Dataset, samples: Sequence[Sample], found: Sequence[De
         rows, corner = np.isin(labels, COMMON), sample.corner_case
         common.append(Labelled(sample.boxes_xyxy[rows], labels[rows], sample.crowd[rows]))
         everything.append(Labelled(sample.boxes_xyxy, one_class(len(labels)), sample.crowd))
-        corners.append(Labelled(sample.boxes_xyxy[corner], one_class(corner.sum()), sample.crowd[corner]))
+        corners.append(Labelled(sample.boxes_xyxy[corner], one_class(int(corner.sum())), sample.crowd[corner]))
     classed = [in_coda_classes(detections) for detections in found]
     classless = [each._replace(labels=one_class(len(each.labels))) for each in classed]
     agnostic = coco_figures(everything, classless)

@@ -85,15 +85,16 @@ def write_video(
     check_video_name(path)
     with atomically(path, overwrite=overwrite) as scratch, av.open(f"file:{scratch}", "w") as container:
         stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), {"preset": "ultrafast"})
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.colorspace = 6  # BT.601, which the conversion uses; players guess BT.709 for HD.
+        codec = stream.codec_context
+        codec.pix_fmt = "yuv420p"
+        codec.colorspace = 6  # BT.601, which the conversion uses; players guess BT.709 for HD.
         count = 0
 
         def write(rgb: Frame) -> None:
             nonlocal count
             if not count:
-                stream.height, stream.width = (side + side % 2 for side in rgb.shape[:2])
-            planes = np.asarray(cv2.cvtColor(_fit(rgb, stream.height, stream.width), cv2.COLOR_RGB2YUV_I420), np.uint8)
+                codec.height, codec.width = (side + side % 2 for side in rgb.shape[:2])
+            planes = np.asarray(cv2.cvtColor(_fit(rgb, codec.height, codec.width), cv2.COLOR_RGB2YUV_I420), np.uint8)
             frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
             frame.pts, count = count, count + 1
             container.mux(stream.encode(frame))

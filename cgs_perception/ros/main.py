@@ -29,7 +29,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 def main() -> int:
     """Exit status: 0 when stopped by a signal, 1 when the node could not start, `CRASHED` when a restart may help."""
     try:
-        import rclpy
+        import rclpy.utilities
         from rclpy.logging import get_logger
         from rclpy.signals import SignalHandlerOptions
         from threadpoolctl import threadpool_limits
@@ -65,7 +65,7 @@ def main() -> int:
     except KeyboardInterrupt:
         return 0
     finally:
-        if rclpy.ok():
+        if rclpy.utilities.ok():
             rclpy.shutdown()
 
 

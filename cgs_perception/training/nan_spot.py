@@ -35,7 +35,7 @@ def fit_nan_spot(
 
 def pretest_threshold(known_map: Floats, unknown_recall: Floats) -> float:
     """Equation 5, given both figures at each ε of 0, 0.05, … 1."""
-    combined = known_map / max(known_map.max(), 1e-12) + unknown_recall / max(unknown_recall.max(), 1e-12)
+    combined = known_map / known_map.max(initial=1e-12) + unknown_recall / unknown_recall.max(initial=1e-12)
     return round(float(_EPSILONS[combined.argmax()]), 2)
 
 
@@ -65,6 +65,6 @@ def _pretest(
         for boxes, classes, scores in queries:
             sure = classes.max(1) >= epsilon
             as_known.append(Scored(boxes[sure], names[classes[sure].argmax(1)], classes[sure].max(1)))
-            as_unknown.append(Scored(boxes[~sure], one_class((~sure).sum()), scores[~sure]))
+            as_unknown.append(Scored(boxes[~sure], one_class(int((~sure).sum())), scores[~sure]))
         figures.append((coco_figures(known, as_known).ap or 0, coco_figures(novel, as_unknown).recall or 0))
     return np.array(figures)[:, 0], np.array(figures)[:, 1]

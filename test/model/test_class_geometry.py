@@ -88,7 +88,7 @@ def test_collapsed_prototypes_have_a_loss_of_one_and_a_finite_gradient(name):
     assert prototypes.grad.isfinite().all()
 
 
-@pytest.mark.parametrize(("name", "reference"), zip(DISTANCES, ["sqeuclidean", "cosine"], strict=True))
+@pytest.mark.parametrize(("name", "reference"), list(zip(DISTANCES, ["sqeuclidean", "cosine"], strict=True)))
 def test_distances_agree_with_scipy(name, reference):
     first, second = np.split(np.random.default_rng(0).normal(size=(7, 5)), [3])
     assert DISTANCES[name](torch.tensor(first), torch.tensor(second)).numpy() == pytest.approx(

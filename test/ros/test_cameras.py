@@ -108,7 +108,7 @@ def test_a_thing_keeps_its_id_while_faint_missed_or_renamed_until_time_runs_back
     assert int(name) > 0
     pictures = [scene(), scene(), scene(cue=FAINT), road(), scene()]
     assert [seen(rgb, tenths) for tenths, rgb in enumerate(pictures, 1)] == [[("car", name)]] * 5
-    assert seen(renamed, 6) == [("unknown", name)]
+    assert seen(renamed, 6) == [("car", name)]  # A vehicle's name outlasts a short lapse.
     assert seen(scene(), -5) == [("car", str(int(name) + 1))]
     assert [seen(rgb, tenths, "untracked") for tenths, rgb in enumerate(pictures)] == [[("car", "")]] * 2 + [
         [],

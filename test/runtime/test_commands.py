@@ -110,11 +110,11 @@ def test_bench_refuses_a_size_that_is_not_one(cgs, capsys):
 
 
 def test_the_stock_pipeline_finds_what_ours_does(spec_of):
-    frame = photograph(288, 512)
+    frame = photograph(320, 512)
     stock = StockPipeline(spec_of("detr"), "cpu", "FP32", spec_of("detr").input_size)(frame, threshold=0)
     ours = ReferenceBackend(spec_of("detr")).run(frame)
     np.testing.assert_allclose(stock["scores"], ours.class_scores.max(1), atol=5e-3)
-    np.testing.assert_allclose(stock["boxes"], ours.boxes_xyxy[:20] * (512, 288, 512, 288), atol=1)
+    np.testing.assert_allclose(stock["boxes"], ours.boxes_xyxy[:20] * (512, 320, 512, 320), atol=1)
 
 
 def test_doctor_names_the_back_end_and_the_terms(cgs, monkeypatch):

@@ -99,8 +99,8 @@ def test_a_canvas_that_failed_is_not_tried_again_and_the_others_work(spec, monke
     backend, builds = opened(spec), []
     monkeypatch.setattr(TensorRtEngines, "_build", lambda *_: builds.append(1) or 1 / 0)
     for _ in range(2):
-        with pytest.raises(BackendError, match="96×256 canvas"):
-            backend.run(photograph(375, 1242))
+        with pytest.raises(BackendError, match="160×224 canvas"):
+            backend.run(photograph(480, 640))
     assert builds == [1]
     assert backend.run(photograph(720, 1280)).class_scores.max() > 0.1
 
@@ -138,7 +138,8 @@ def test_a_graph_that_tensorrt_cannot_read_is_one_line(tmp_path):
         build_engine(pytest.importorskip("tensorrt_rtx"), tmp_path / "cut.onnx", tmp_path / "engine")
 
 
-@pytest.mark.parametrize("family", ["detr", "plain", pytest.param("two-stage", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("family", ["detr", "plain", "two-stage"])
+@pytest.mark.slow
 def test_tensorrt_rtx_builds_a_full_size_engine(tmp_path, family):
     trt = pytest.importorskip("tensorrt_rtx")
     export_half(full_size_spec(tmp_path, family), (800, 1344), tmp_path / "onnx", registered_plugin(trt))

@@ -74,8 +74,10 @@ def test_taught_classes_are_carried_to_another_head_with_the_same_embedding_and_
         return main(["teach", *map(str, words)])
 
     assert teach(work / "streets", "--only", "crate", "--model", fitted.path, "--output", work / "taught") == 0
-    kept = ["--embedding-from", fitted.path, "--synthetic-frames", 20]
-    assert calibrate(work, work / "streets", work / "next", *kept, steps=2) == 0
+    networks = {name: str(work / name) for name in ("detector", "context", "stem")}
+    recipe = Recipe((), **networks, input_size=INPUT_SIZE, band=False, crops=32, steps=1, embedding_from=fitted.path)
+    other_head = fitting.fit_head(recipe, load_scenes(work / "streets")[1][:6])[0].head_file.read_bytes()
+    Bundle.write(work / "next", fitted.manifest, other_head, fitted.arrays)
     assert teach("--from", work / "taught", "--model", work / "next", "--output", work / "carried") == 0
     carried = Bundle.load(work / "carried")
     assert [(each.name, each.examples) for each in carried.manifest.taught] == [("crate", 10)]

@@ -116,7 +116,7 @@ class Paster:
         """Relit for the place where it stands, darker towards its foot, and faded by distance."""
         grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)[..., None]
         detail = (grey - grey[solid].mean()) * self.rng.uniform(0, 0.7)
-        colour = grey + detail + (colour - grey) * self.rng.uniform(0.4, 1.4)
+        colour = np.asarray(grey + detail + (colour - grey) * self.rng.uniform(0.4, 1.4), np.float32)
         light = ((ambient + 10) / 130) ** self.rng.uniform(0.35, 0.75) * log_uniform(0.4, 1.6, self.rng)
         rows = np.flatnonzero(solid.any(1))
         downwards = ((np.arange(len(colour)) - rows[0]) / len(rows)).clip(0, 1)[:, None, None]

@@ -42,7 +42,7 @@ def _crate(shade: Floats, rng: np.random.Generator) -> None:
     _fill(shade, np.array([(0, 1 - left), (edge, 1), (edge, top), (0, top - left)]), rng.uniform(0.4, 1))
     _fill(shade, np.array([(edge, 1), (1, 1 - right), (1, top - right), (edge, top)]), rng.uniform(0.3, 0.9))
     corners = np.array([(0, top - left), (edge, top), (1, top - right), (1 - edge, top - lid)])
-    _fill(shade, corners, rng.choice([0.3, 1.1, 1.2, 1.4]))
+    _fill(shade, corners, float(rng.choice([0.3, 1.1, 1.2, 1.4])))
     if rng.random() < 0.4:
         slats = np.sin(np.arange(_SIDE) / rng.uniform(2, 8)) > rng.uniform(0, 0.7)
         shade[np.s_[slats, :] if rng.random() < 0.5 else np.s_[:, slats]] *= rng.uniform(0.2, 0.6)
@@ -98,7 +98,7 @@ def _trestle(shade: Floats, rng: np.random.Generator) -> None:
         _fill(shade, np.array([(x, top), (x + 0.05, top), (x + 0.05, 1), (x, 1)]), 0.6)
     if rng.random() < 0.4:  # A notice on the boards.
         x, y = rng.uniform(0.15, 0.3), top + rng.uniform(0, 0.1)
-        _fill(shade, np.array([(x, y), (1 - x, y), (1 - x, y + 0.3), (x, y + 0.3)]), rng.choice([-1.0, 1.0]))
+        _fill(shade, np.array([(x, y), (1 - x, y), (1 - x, y + 0.3), (x, y + 0.3)]), float(rng.choice([-1.0, 1.0])))
         for line in (0.13, 0.26):
             word = "".join(rng.choice(list(ascii_uppercase), 5))
             letters = np.zeros(shade.shape, np.uint8)
@@ -120,7 +120,9 @@ def _tyre(shade: Floats, rng: np.random.Generator) -> None:
         cv2.ellipse(
             shade, (middle, middle - 20 + drop), (middle - 2, depth), 0, 0, 360, (0.3 if drop > 1 else 0.55,), -1
         )
-    cv2.ellipse(shade, (middle, middle - 20), (middle * 3 // 5, depth // 2), 0, 0, 360, (rng.choice([0.1, 1.2]),), -1)
+    cv2.ellipse(
+        shade, (middle, middle - 20), (middle * 3 // 5, depth // 2), 0, 0, 360, (float(rng.choice([0.1, 1.2])),), -1
+    )
 
 
 def _bars(shade: Floats, rng: np.random.Generator) -> None:
@@ -142,7 +144,7 @@ def solid(texture: Frame, rng: np.random.Generator) -> Frame:
     shape = list(_SHAPES)[rng.choice(len(_SHAPES), p=list(_SHAPES.values()))]
     if shape in (_post, _trestle) and rng.random() < 0.5:
         paint = np.array(_SAFETY_COLOURS[rng.integers(len(_SAFETY_COLOURS))], float)
-    return _shaded(shape, paint.clip(12, 255), texture, rng.choice([0.05, 0.15, 0.3, 0.9]), rng)
+    return _shaded(shape, paint.clip(12, 255), texture, float(rng.choice([0.05, 0.15, 0.3, 0.9])), rng)
 
 
 def rock(texture: Frame, rng: np.random.Generator) -> Frame:

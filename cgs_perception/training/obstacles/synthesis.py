@@ -167,7 +167,7 @@ def _mark_road(image: Floats, picture: Picture, zoom: float, rng: np.random.Gene
         if spot := _spot(road, rng):
             road_marks.add_mark(image, ground, spot[:2], (spot[2] + 30) * rng.uniform(0.15, 1.2), rng)
     if rng.random() < 0.25:
-        road_marks.add_leaves(image, road, ground * min(1, image.mean() / 90), rng)
+        road_marks.add_leaves(image, road, ground * min(1, float(image.mean() / 90)), rng)
     if rng.random() < 0.15:
         road_marks.add_shadows(image, ground, rng)
 

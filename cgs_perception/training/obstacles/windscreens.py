@@ -25,7 +25,7 @@ def add_bonnet(image: Floats, picture: Picture, rng: np.random.Generator) -> Non
     rows = np.float32(height * rng.uniform(0.4, 0.7)) - below * np.float32(rng.uniform(1, 6))
     mirrored = cv2.blur(cv2.remap(image, columns, rows.clip(0, height - 1), cv2.INTER_LINEAR), (7, 3))
     paint = (log_uniform(10, 200, rng) * (1 + rng.uniform(-1, 1, 3) * rng.choice([0.05, 0.4]))).astype(np.float32)
-    sheen = mirrored * np.float32(rng.uniform(0.05, 0.5)) + paint * min(1, image.mean() / 90)
+    sheen = mirrored * np.float32(rng.uniform(0.05, 0.5)) + paint * min(1, float(image.mean() / 90))
     image += (sheen - image) * (0.5 + below / np.float32(rng.uniform(1, 5))).clip(0, 1)[..., None]
     picture.cover(below > 0, BODY)
 
@@ -39,7 +39,7 @@ def add_reflection(image: Floats, sprite: Frame, rng: np.random.Generator) -> No
     light = np.pad(small[..., :3] * small[..., 3:] / 255, ((6, 6), (6, 6), (0, 0)))
     light = cv2.GaussianBlur(light, (0, 0), rng.uniform(0.7, 3)) * rng.uniform(0.06, 0.25)
     window = image[int(height * rng.uniform(0.3, 0.9)) :, rng.integers(width) :][: len(light), : light.shape[1]]
-    window += light[: len(window), : window.shape[1]] * min(1, 0.2 + image.mean() / 100)
+    window += light[: len(window), : window.shape[1]] * min(1, float(0.2 + image.mean() / 100))
 
 
 def add_spots(image: Floats, rng: np.random.Generator) -> None:

@@ -34,7 +34,7 @@ class Sums:
 
     @classmethod
     def of(cls, described: Floats, targets: Floats) -> Sums:
-        flat = described.reshape(len(described), np.prod(described.shape[1:]))
+        flat = described.reshape(len(described), int(np.prod(described.shape[1:])))
         rows = np.hstack([flat, np.ones((len(flat), 1), np.float32)])
         return cls(rows.T @ rows, rows.T @ targets.astype(np.float32))
 

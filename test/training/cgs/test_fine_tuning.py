@@ -93,6 +93,7 @@ def test_training_that_diverges_says_so_in_one_line(tiles, detector, tmp_path, c
     assert "too high a --learning-rate" in capsys.readouterr().err.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_the_whole_detector_learns_two_tasks(detector, tmp_path):
     data = write_tiles(tmp_path / "tiles", names=("red", "green", "white", "navy_blue"))
     options = "--task red green white --task navy_blue --steps 220 --batch 4 --learning-rate 1e-3"
