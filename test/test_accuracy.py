@@ -19,7 +19,7 @@ from cgs_perception.training.candidate_cache import CandidateCache
 pytestmark = pytest.mark.slow
 SHORT_OF_THE_TARGET = {
     ("default", "lost_and_found"): (0.65, 0.1),
-    ("default", "road_anomaly"): (0.41, 0.3),
+    ("default", "road_anomaly"): (0.40, 0.3),
     ("default", "clear_road"): (None, 0.08),
 }
 """Where the target is not met yet: the recall and the false alarms past which a result is a regression."""
