@@ -11,6 +11,11 @@ from cgs_perception.candidates import SURFACE_STRIDE, SURFACES, Candidates
 from cgs_perception.detections import Flags, Floats, Frame, Indices
 
 
+def extent_in_cells(candidates: Candidates, stride: int, map_shape: tuple[int, ...]) -> Floats:
+    """(4,) the frame's width and height in a map's cells, twice. Rounding may have put it past the map's edge."""
+    return np.tile(np.minimum(candidates.view_hw / stride, map_shape, dtype=np.float32)[::-1], 2)
+
+
 @dataclass(frozen=True, eq=False)
 class SurfaceMap:
     labels: Frame
@@ -21,7 +26,7 @@ class SurfaceMap:
 
     @classmethod
     def of(cls, candidates: Candidates) -> SurfaceMap:
-        extent = np.tile(candidates.view_hw[::-1], 2) / SURFACE_STRIDE
+        extent = extent_in_cells(candidates, SURFACE_STRIDE, candidates.surfaces.shape[1:])
         columns, rows = np.ceil(extent[:2] - 0.01).astype(int).clip(1)
         labels, certainty = candidates.surfaces[:, :rows, :columns]
         return cls(labels.astype(np.uint8), certainty, extent)

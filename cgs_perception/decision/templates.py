@@ -12,6 +12,7 @@ import numpy as np
 
 from cgs_perception.boxes import areas
 from cgs_perception.candidates import MAP_STRIDE, Candidates
+from cgs_perception.decision.surface_map import extent_in_cells
 from cgs_perception.detections import Floats
 
 _PARTS = [(x / 3, y / 3, (x + 1) / 3, (y + 1) / 3) for x in range(3) for y in range(3)]
@@ -48,7 +49,7 @@ class View:
 
     @classmethod
     def of(cls, candidates: Candidates) -> View:
-        extent = np.tile(candidates.view_hw[::-1], 2) / MAP_STRIDE
+        extent = extent_in_cells(candidates, MAP_STRIDE, candidates.feature_map.shape[:2])
         columns, rows = np.ceil(extent[:2]).astype(int)
         boxes = candidates.boxes_xyxy.clip(0, 1) * extent
         return cls(
