@@ -14,6 +14,8 @@ from cgs_perception.media.datasets import Dataset, Sample, plain_name
 
 COMMON = ("pedestrian", "cyclist", "car", "truck", "tram", "tricycle", "bus")
 
+_ROAD_USERS = (*COMMON, "construction vehicle", "recreational vehicle", "trailer", "moped", "bicycle", "motorcycle")
+"""The vehicles, pedestrians and cyclists, which are COMMON among the corner cases. All else is NOVEL."""
 _FROM_COCO = {"person": "pedestrian", "train": "tram"}
 _CYCLES = ("bicycle", "motorcycle")
 _RIDER_SCORE = 0.3
@@ -28,6 +30,8 @@ class CodaFigures:
     ap_agnostic: float | None
     ar_agnostic: float | None
     ar_agnostic_corner: float | None
+    ar_common_corner: float | None
+    ar_novel_corner: float | None
 
 
 def is_coda(dataset: Dataset) -> bool:
@@ -63,19 +67,20 @@ def in_coda_classes(detections: Detections) -> Scored:
 
 def coda_figures(dataset: Dataset, samples: Sequence[Sample], found: Sequence[Detections]) -> CodaFigures:
     names = {key: plain_name(category.name) for key, category in dataset.categories.items()}
-    common, everything, corners = [], [], []
+    common, everything = [], []
+    corners: tuple[list[Labelled], ...] = [], [], []
     for sample in samples:
         labels = np.array([names[key] for key in sample.category_ids.tolist()], np.str_)
-        rows, corner = np.isin(labels, COMMON), sample.corner_case
+        rows, road_user = np.isin(labels, COMMON), np.isin(labels, _ROAD_USERS)
         common.append(Labelled(sample.boxes_xyxy[rows], labels[rows], sample.crowd[rows]))
         everything.append(Labelled(sample.boxes_xyxy, one_class(len(labels)), sample.crowd))
-        corners.append(Labelled(sample.boxes_xyxy[corner], one_class(int(corner.sum())), sample.crowd[corner]))
+        for group, chosen in zip(corners, (sample.corner_case, road_user, ~road_user), strict=True):
+            rows = sample.corner_case & chosen
+            group.append(Labelled(sample.boxes_xyxy[rows], one_class(int(rows.sum())), sample.crowd[rows]))
     classed = [in_coda_classes(detections) for detections in found]
     classless = [each._replace(labels=one_class(len(each.labels))) for each in classed]
+    recalls = [coco_figures(group, classless).recall for group in corners]
+    if all(sample.corner_case.all() for sample in samples):  # Ordinary things have no label, and would count as wrong.
+        return CodaFigures(None, None, recalls[0], *recalls)
     agnostic = coco_figures(everything, classless)
-    return CodaFigures(
-        ap_common=coco_figures(common, classed).ap,
-        ap_agnostic=agnostic.ap,
-        ar_agnostic=agnostic.recall,
-        ar_agnostic_corner=coco_figures(corners, classless).recall,
-    )
+    return CodaFigures(coco_figures(common, classed).ap, agnostic.ap, agnostic.recall, *recalls)

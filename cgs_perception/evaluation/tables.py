@@ -69,7 +69,7 @@ def _tables(evaluation: Evaluation) -> Iterator[Table]:
     yield Table(
         "CODA",
         "The official figures, from 0 to 1.",
-        [*start, "AP-common", "AP-agnostic", "AR-agnostic", "AR-agnostic-corner"],
+        [*start, "AP-common", "AP-agnostic", "AR-agnostic", "AR-agnostic-corner", "AR COMMON", "AR NOVEL"],
         rows(lambda result: [list(map(_number, vars(result.coda).values()))] if result.coda else []),
     )
     yield Table(

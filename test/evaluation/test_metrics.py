@@ -108,7 +108,14 @@ def test_coda_corner_recall_takes_boxes_of_any_class(tmp_path):
     boxes = found(("person", 0.9, A), ("car", 0.8, B), ("unknown", 0.7, C))
     figures = coda_figures(dataset, dataset.samples, [boxes, found()])
     assert is_coda(dataset)
-    assert tuple(vars(figures).values()) == pytest.approx((0.5, 76 / 101, 0.75, 1))
+    assert tuple(vars(figures).values()) == pytest.approx((0.5, 76 / 101, 0.75, 1, 1, 1))
+
+
+def test_a_coda_set_that_labels_only_corner_cases_has_recalls_and_no_precision(tmp_path):
+    corner = {"corner_case": True}
+    dataset = load_dataset(write_dataset(tmp_path, [[("truck", B, corner), ("debris", C, corner)]], images=False))
+    figures = coda_figures(dataset, dataset.samples, [found(("person", 0.9, A), ("car", 0.8, B))])
+    assert tuple(vars(figures).values()) == (None, None, 0.5, 0.5, 1, 0)
 
 
 def test_separations_are_the_distances_between_the_groups(tmp_path):
