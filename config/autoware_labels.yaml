@@ -1,5 +1,5 @@
-# A class of the bundle, and its label in Autoware: UNKNOWN, CAR, TRUCK, BUS, TRAILER, MOTORCYCLE, BICYCLE or
-# PEDESTRIAN. IGNORE leaves a class out. Anything on the ground that is not listed goes out as UNKNOWN.
+# A class of the bundle, and its label in Autoware: UNKNOWN, CAR, TRUCK, BUS, TRAILER, MOTORCYCLE, BICYCLE,
+# PEDESTRIAN, ANIMAL or HAZARD. IGNORE leaves a class out. Anything else on the ground goes out as UNKNOWN.
 person: PEDESTRIAN
 bicycle: BICYCLE
 motorcycle: MOTORCYCLE

@@ -35,6 +35,8 @@
     pitch_deg: 0.0
     pitch_sigma_deg: 0.5
     max_range_m: 50.0
+    front_m: 0.0
+    corridor_m: 2.0
 
     silence_s: 1.5
     frozen_after_s: 1.0  # 0 for a simulator or a still picture.

@@ -1,4 +1,4 @@
-"""The detector under the vehicle profile, with boxes for Autoware's ROI fusion."""
+"""The detector under the vehicle profile, with objects for Autoware's tracker and boxes for its ROI fusion."""
 
 import re
 import runpy
@@ -10,6 +10,9 @@ ARGUMENTS = DETECTOR["ARGUMENTS"] | {
     "vehicle": ("true", DETECTOR["ARGUMENTS"]["vehicle"][1]),
     "mode": ("beside", "beside Autoware's own 2D detector, or replace it."),
     "label_map": (str(DETECTOR["CONFIG"] / "autoware_labels.yaml"), "The file that maps classes to Autoware's labels."),
+    "points": ("/sensing/lidar/concatenated/pointcloud", DETECTOR["ARGUMENTS"]["points"][1]),
+    "odom": ("/localization/kinematic_state", DETECTOR["ARGUMENTS"]["odom"][1]),
+    "objects": ("/perception/object_recognition/detection/camera_only/objects", "The tracker's input for the objects."),
 }
 
 
@@ -21,8 +24,20 @@ def processes(context):
     given = context.launch_configurations
     if given["mode"] not in ("beside", "replace"):
         raise RuntimeError(f"mode is {given['mode']}, but must be beside or replace")
-    remappings = in_place_of_autowares(DETECTOR["cameras_of"](given)) if given["mode"] == "replace" else []
-    return DETECTOR["processes"](context, {"autoware": given["mode"], "label_map": given["label_map"]}, remappings)
+    cameras = DETECTOR["cameras_of"](given)
+    remappings = [(f"~/{name}/objects", given["objects"]) for name in cameras] or [("~/objects", given["objects"])]
+    remappings += in_place_of_autowares(cameras) if given["mode"] == "replace" else []
+    return DETECTOR["processes"](context, {"autoware": given["mode"]}, remappings, size_of_the_vehicle(given))
+
+
+def size_of_the_vehicle(given):
+    """From the parameters that Autoware's launch sets on every node, where this one is included in it."""
+    known = dict(each for each in given.get("global_params", ()) if isinstance(each, tuple))
+    lengths = {
+        "front_m": ("wheel_base", "front_overhang"),
+        "corridor_m": ("wheel_tread", "left_overhang", "right_overhang"),
+    }
+    return [{name: float(sum(map(known.get, parts)))} for name, parts in lengths.items() if set(parts) <= set(known)]
 
 
 def in_place_of_autowares(cameras):

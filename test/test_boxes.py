@@ -19,10 +19,10 @@ from cgs_perception.media.datasets import load_dataset
 from cgs_perception.media.detection_lines import format_line, read_lines
 from cgs_perception.media.frames import SourceFrame
 from cgs_perception.network_spec import resized_shape
-from cgs_perception.ros.window import Window
 from cgs_perception.runtime.resizing import Resizer
 from cgs_perception.scene.pipeline import Outcome
 from cgs_perception.scene.visibility import Visibility
+from cgs_perception.scene.window import Window
 
 SEEDED = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 

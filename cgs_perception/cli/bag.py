@@ -7,6 +7,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from cgs_perception.cli.batch import Failures
+from cgs_perception.cli.camera_options import add_camera_options, calibration_of, pose_of
 from cgs_perception.media.bag_writer import STILL_GAP_NS, read_shots, write_bag
 from cgs_perception.media.frames import DEFAULT_RATE
 
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--compressed", action="store_true", help="write TOPIC/compressed: a much smaller bag")
     parser.add_argument("--topic", type=topic_name, default="/image", help="default: /image")
     parser.add_argument("--frame-id", default="camera", help="default: camera")
+    add_camera_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -42,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
         frame_id=args.frame_id,
         compressed=args.compressed,
         still_gap_ns=round(1e9 / (args.rate or DEFAULT_RATE)) if args.sequence or args.rate else STILL_GAP_NS,
+        calibration=calibration_of(args),
+        pose=pose_of(args),
     )
     print(f"wrote {args.out}, frames: {count}")
     return failures.exit_status()

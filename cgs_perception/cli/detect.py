@@ -12,6 +12,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from cgs_perception.cli.batch import Failures
+from cgs_perception.cli.camera_options import add_survey_options, survey_of
 from cgs_perception.cli.options import add_decision_options, add_detector_options, share
 from cgs_perception.decision.settings import Settings
 from cgs_perception.detections import KNOWN, TAUGHT, UNKNOWN
@@ -21,6 +22,7 @@ from cgs_perception.media.ignore_mask import read_ignore_mask
 from cgs_perception.media.images import IMAGE_SUFFIXES
 from cgs_perception.media.outputs import Outputs, Result
 from cgs_perception.media.sources import find_sources, read_sources
+from cgs_perception.media.surveying import with_metres
 from cgs_perception.scene.pipeline import Pipeline
 from cgs_perception.scene.road_seen import DRIVABLE
 from cgs_perception.scene.tracking import TrackerSettings
@@ -29,7 +31,9 @@ from cgs_perception.scene.visibility import BLIND, DEGRADED
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="images, folders, videos or bags")
-    parser.add_argument("--output", type=Path, metavar="F.jsonl", help="one line a frame (default: standard output)")
+    parser.add_argument(
+        "--output", type=Path, metavar="FILE", help="JSON lines (default: standard output), or an .mcap"
+    )
     parser.add_argument("--draw", type=Path, metavar="PATH", help="a folder for pictures, or an .mp4, .mkv or .mov")
     parser.add_argument("--topic", help="the image topic, for a bag with several")
     parser.add_argument("--min-score", type=share, metavar="S", help="replaces every threshold; 0 for curves and mAP")
@@ -46,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--drivable", choices=DRIVABLE, default="road", help="paved adds footways and indoor floors")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier output")
+    add_survey_options(parser)
     add_detector_options(parser)
     add_decision_options(parser)
 
@@ -62,12 +67,15 @@ def run(args: argparse.Namespace) -> int:
     options = {"min_score": args.min_score, "frozen_after_s": args.frozen_after_s, "drivable": args.drivable}
     new_pipeline = partial(Pipeline, tracking, **options)
     new_pipeline()  # A wrong setting is refused before the network is loaded.
+    survey = survey_of(args)
     counts: Counter[str] = Counter()
 
     def results(detector: Detector) -> Iterator[Result]:
         frames = read_sources(sources, topic=args.topic, on_error=failures)
         found = detect_frames(detector, frames, failures, new_pipeline=new_pipeline, ignore=ignore)
-        for frame, outcome in tqdm(found, total=total, unit="frame", leave=False, disable=None):
+        for frame, outcome in tqdm(
+            with_metres(found, survey, failures), total=total, unit="frame", leave=False, disable=None
+        ):
             counts.update(["frames", outcome.visibility.state, *outcome.published.kinds.tolist()])
             yield frame, outcome
 

@@ -18,17 +18,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     given = {name: getattr(args, name) for name in ("source", "node") if getattr(args, name)}
     scenario = read_scenario(args.scenario).model_copy(update=given)
-    feed = open_feed(scenario)
+    feed = None if scenario.stopping else open_feed(scenario)
 
     from cgs_perception.ros.hil.accuracy import score
     from cgs_perception.ros.hil.checks import check
     from cgs_perception.ros.hil.report import Outcome, ReportFolder
     from cgs_perception.ros.hil.run import run_scenario
+    from cgs_perception.ros.hil.stopping import run_stopping
 
     folder = ReportFolder(args.output, [args.scenario, Path(scenario.source or "")], overwrite=args.overwrite)
-    transcript = run_scenario(scenario, feed)
-    evaluation = score(transcript, feed.dataset, scenario.node)
-    outcome = Outcome(scenario, transcript, evaluation, check(scenario, transcript, evaluation))
+    if feed is None:
+        assert scenario.stopping
+        transcript, checks = run_stopping(scenario, scenario.stopping)
+        outcome = Outcome(scenario, transcript, None, checks)
+    else:
+        transcript = run_scenario(scenario, feed)
+        evaluation = score(transcript, feed.dataset, scenario.node)
+        outcome = Outcome(scenario, transcript, evaluation, check(scenario, transcript, evaluation))
     folder.write(outcome)
     print("\n\n".join(table.as_text() for table in outcome.tables()))
     print(f"\n{outcome.summary}; wrote {', '.join(map(str, folder.paths))}")

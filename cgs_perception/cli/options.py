@@ -51,3 +51,8 @@ def add_drive_options(group: argparse._ArgumentGroup) -> None:
 def add_decision_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--method", choices=METHODS, default=METHODS[0], help="how unknowns are scored")
     parser.add_argument("--ignore-mask", type=Path, metavar="FILE", help="an image or polygons: bonnet and mirrors")
+
+
+def add_sensor_options(parser: argparse.ArgumentParser) -> None:
+    for option, sensor in (("--points", "lidar"), ("--odom", "odometry")):
+        parser.add_argument(option, metavar="TOPIC", help=f"the bag's {sensor}, if it has several; '' for none")

@@ -9,7 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from cgs_perception.cli.batch import Failures
-from cgs_perception.cli.options import positive
+from cgs_perception.cli.options import add_sensor_options, positive
 from cgs_perception.errors import InputError
 from cgs_perception.media.outputs import Outputs, Result
 from cgs_perception.ros import NODE_NAME
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--to", metavar="TOPIC", help="the node's image topic, where --camera does not tell it")
     parser.add_argument("--lockstep", action="store_true", help="send each image once the last one is answered")
     parser.add_argument("--clock", action="store_true", help="publish /clock, for nodes that use simulated time")
+    add_sensor_options(parser)
     parser.add_argument("--timeout", type=positive, default=600, metavar="S", help="for each wait (default: 600)")
     parser.add_argument("--output", type=Path, metavar="F.jsonl", help="the node's answers, as `cgs detect` writes")
     parser.add_argument("--draw", type=Path, metavar="PATH", help="a folder for pictures, or an .mp4, .mkv or .mov")
@@ -47,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
             image_topic=args.to,
             lockstep=args.lockstep,
             clock=args.clock,
+            points=args.points,
+            odom=args.odom,
             timeout_s=args.timeout,
             on_error=failures,
         )

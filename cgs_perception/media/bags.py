@@ -24,6 +24,10 @@ from cgs_perception.media.video_messages import decode_video_messages
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
+CLOUD = "sensor_msgs/msg/PointCloud2"
+ODOMETRY = "nav_msgs/msg/Odometry"
 COMPRESSED_VIDEO = "foxglove_msgs/msg/CompressedVideo"
 _VIDEO_FIELDS = "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format"
 
@@ -52,6 +56,10 @@ def typestore() -> Typestore:
 
 def is_bag(path: Path) -> bool:
     return is_bag_folder(path) if path.is_dir() else _is_ros1(path) or is_storage(path)
+
+
+def camera_info_topic(image_topic: str) -> str:
+    return image_topic.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
 
 
 def deserialize(message: Message) -> Any:
@@ -126,6 +134,25 @@ class Bag:
             raise InputError(f"{self.path} has no image topic {wanted}: choose from {', '.join(topics)}")
         return found
 
+    def named(self, name: str, msgtype: str) -> list[str]:
+        """The bag's spellings of that topic, which may lack the leading slash."""
+        return [
+            each
+            for each, topic in self.topics.items()
+            if (each.strip("/"), topic.msgtype) == (name.strip("/"), msgtype) and topic.messages
+        ]
+
+    def sensor_topic(self, msgtype: str, wanted: str | None) -> list[str]:
+        """The wanted topic of that type; with none wanted, the bag's only one. Never a guess among several."""
+        names = [name for name, topic in self.topics.items() if topic.msgtype == msgtype and topic.messages]
+        if wanted is None:
+            return names if len(names) == 1 else []
+        if wanted and not self.named(wanted, msgtype):
+            raise InputError(
+                f"{self.path} has no {msgtype} on {wanted}: it has them on {', '.join(names) or 'no topic'}"
+            )
+        return self.named(wanted, msgtype)
+
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
         """The messages of those topics, in recorded order. What is damaged or missing is raised after the rest."""
         if not topics:
@@ -194,7 +221,7 @@ def read_bag(
         name = bag.image_topic(topic)
         rate = (bag.topics[name].messages - 1) * 1e9 / max(bag.duration_ns, 1) or None
 
-        stamps: dict[int, int] = {}
+        stamps: dict[int, tuple[int, str]] = {}
 
         def fail(index: int, error: InputError) -> InputError:
             return InputError(f"{path} {name} frame {index}: {error}")
@@ -203,7 +230,9 @@ def read_bag(
             index, message = numbered
             try:
                 image = deserialize(message)
-                return SourceFrame(path, index, decode_message(image), _stamp_ns(image, message), rate, name)
+                return SourceFrame(
+                    path, index, decode_message(image), _stamp_ns(image, message), rate, name, _frame_id(image)
+                )
             except InputError as error:
                 raise fail(index, error) from None
 
@@ -214,18 +243,22 @@ def read_bag(
                 except InputError as error:
                     on_error(fail(index, error))
                     continue
-                stamps[index] = _stamp_ns(packet, message)
+                stamps[index] = _stamp_ns(packet, message), _frame_id(packet)
                 yield index, packet
 
         if not bag.holds_video(name):
             yield from decode_each(decode, islice(enumerate(bag.messages([name])), 0, None, stride), on_error)
             return
         for index, picture in decode_video_messages(packets()):
-            stamp_ns = stamps.pop(index)
+            stamp_ns, frame_id = stamps.pop(index)
             if isinstance(picture, InputError):
                 on_error(fail(index, picture))
             elif not index % stride:
-                yield SourceFrame(path, index, picture, stamp_ns, rate, name)
+                yield SourceFrame(path, index, picture, stamp_ns, rate, name, frame_id)
+
+
+def _frame_id(image: Any) -> str:
+    return str(getattr(image, "header", image).frame_id)
 
 
 def _stamp_ns(image: Any, message: Message) -> int:

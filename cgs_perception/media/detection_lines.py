@@ -47,7 +47,9 @@ def format_line(frame: SourceFrame, outcome: Outcome) -> str:
     line |= {key: value for key, value in (("topic", frame.topic), ("stamp_ns", frame.stamp_ns)) if value is not None}
     line |= {"status": outcome.visibility.state, "reason": outcome.visibility.reason}
     if not outcome.blind:
-        line["detections"] = outcome.published.to_records()
+        line["detections"] = records = outcome.published.to_records()
+        for row, in_metres in (outcome.metres.to_records() if outcome.metres else {}).items():
+            records[row] |= in_metres
         if outcome.road:
             line["road_edge"] = _corners(outcome.road.edge((height, width)))
     return json.dumps(line, allow_nan=False) + "\n"

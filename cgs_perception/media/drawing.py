@@ -1,12 +1,13 @@
 """Detections drawn on their frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from cgs_perception.boxes import areas, overlaps
 from cgs_perception.detections import KNOWN, TAUGHT, UNKNOWN, Detections, Floats, Frame
 from cgs_perception.scene.pipeline import Outcome
 
@@ -14,15 +15,35 @@ Colour = tuple[int, int, int]
 COLOURS: dict[str, Colour] = {KNOWN: (86, 180, 233), TAUGHT: (240, 228, 66), UNKNOWN: (255, 110, 0)}
 """Told apart with any kind of colour blindness."""
 _WARNING, _FREE = (255, 255, 255), (0, 200, 140)
+_DISTANT = 0.01
+"""A caption could hide much of a box that fills less of the picture than this."""
 
 
-def draw(rgb: Frame, detections: Detections) -> Frame:
-    """A copy of the frame with each box, label and score; on top are the boxes that are not known, then the best."""
+def draw(rgb: Frame, detections: Detections, ranges_m: Mapping[int, float] | None = None) -> Frame:
+    """A copy of the frame with each box and its caption; on top are the boxes that are not known, then the best.
+
+    A caption goes above its box or below it, wherever it hides no distant thing and no other caption. It is cut down to
+    its range, or left out, where there is no such place.
+    """
     canvas: Frame = rgb.copy()
-    line = _line_width(rgb)
-    for row in np.argsort(detections.kinds == KNOWN, kind="stable")[::-1]:
-        caption = f"{detections.labels[row]} {detections.scores[row]:.2f}"
-        draw_box(canvas, detections.boxes_xyxy[row], caption, COLOURS[str(detections.kinds[row])], line)
+    line, boxes = _line_width(rgb), detections.boxes_xyxy
+    order, taken = np.argsort(detections.kinds == KNOWN, kind="stable"), np.empty((0, 4))
+    distant = areas(boxes) < _DISTANT * rgb.shape[0] * rgb.shape[1]
+    for row in order[::-1]:
+        draw_box(canvas, boxes[row], "", COLOURS[str(detections.kinds[row])], line)
+    for row in order:
+        name = "" if detections.track_ids is None else f" #{detections.track_ids[row]}"
+        metres = f"{ranges_m[row]:.0f} m" if ranges_m and row in ranges_m else ""
+        whole = f"{detections.labels[row]}{name} {metres or f'{detections.scores[row]:.2f}'}"
+        in_the_way = np.vstack([boxes[distant & (np.arange(len(boxes)) != row)], taken])
+        for caption in filter(None, (whole, metres)):
+            tag = _tag_for(canvas, caption, COLOURS[str(detections.kinds[row])])
+            x0, y0, _, y1 = np.round(boxes[row]).astype(int).tolist()
+            places = [_place(canvas, tag, x0 - line, bottom) for bottom in (y0 - line, y1 + line + len(tag))]
+            if clear := [each for each in places if not overlaps(np.array([each], float), in_the_way)[0].any()]:
+                _paste(canvas, tag, clear[0])
+                taken = np.vstack([taken, clear[0]])
+                break
     return canvas
 
 
@@ -31,7 +52,9 @@ def draw_outcome(rgb: Frame, outcome: Outcome, to_frame: Callable[[Floats], Floa
 
     `to_frame` takes points from shares of the picture that was searched, where that is not the whole frame.
     """
-    canvas = rgb.copy() if outcome.detections is None else draw(rgb, outcome.detections)
+    placed = outcome.metres.placed if outcome.metres else None
+    ranges_m = dict(zip(placed.rows.tolist(), np.hypot(*placed.positions.T[:2]), strict=True)) if placed else None
+    canvas = rgb.copy() if outcome.detections is None else draw(rgb, outcome.detections, ranges_m)
     if road := outcome.road:
         points = to_frame(road.edge((1, 1))) if to_frame else road.edge((rgb.shape[0], rgb.shape[1]))
         for chosen, colour in ((road.far < road.near, _FREE), (road.walled, COLOURS[UNKNOWN])):
@@ -57,10 +80,25 @@ def draw_box(canvas: Frame, box_xyxy: Floats, caption: str, colour: Colour, line
 
 
 def _put(canvas: Frame, caption: str, colour: Colour, left: int, bottom: int) -> None:
+    tag = _tag_for(canvas, caption, colour)
+    _paste(canvas, tag, _place(canvas, tag, left, bottom))
+
+
+def _tag_for(canvas: Frame, caption: str, colour: Colour) -> Frame:
     height, width = canvas.shape[:2]
-    tag = _tag(caption, colour, max(11, max(height, width) // 100))[:height, :width]
-    top, left = min(max(bottom - tag.shape[0], 0), height - tag.shape[0]), min(left, width - tag.shape[1])
-    canvas[top : top + tag.shape[0], left : left + tag.shape[1]] = tag
+    return _tag(caption, colour, max(11, max(height, width) // 100))[:height, :width]
+
+
+def _place(canvas: Frame, tag: Frame, left: int, bottom: int) -> tuple[int, int, int, int]:
+    """The tag's box, moved into the picture."""
+    x0 = min(max(left, 0), canvas.shape[1] - tag.shape[1])
+    y0 = min(max(bottom - tag.shape[0], 0), canvas.shape[0] - tag.shape[0])
+    return x0, y0, x0 + tag.shape[1], y0 + tag.shape[0]
+
+
+def _paste(canvas: Frame, tag: Frame, box_xyxy: tuple[int, int, int, int]) -> None:
+    x0, y0, x1, y1 = box_xyxy
+    canvas[y0:y1, x0:x1] = tag
 
 
 @lru_cache(maxsize=8)

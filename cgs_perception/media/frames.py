@@ -30,6 +30,7 @@ class SourceFrame:
     rate: float | None = None
     """The source's mean frames a second."""
     topic: str | None = None
+    frame_id: str = "camera"
 
     @property
     def sequential(self) -> bool:

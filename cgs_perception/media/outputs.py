@@ -1,4 +1,4 @@
-"""Where the results of a run over frames go: JSON lines, and drawn pictures or a video."""
+"""Where the results of a run over frames go: JSON lines or an MCAP file, and drawn pictures or a video."""
 
 import sys
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from itertools import chain, count
 from pathlib import Path
-from typing import TextIO
 
 from cgs_perception.errors import InputError
 from cgs_perception.media.detection_lines import format_line
@@ -63,8 +62,8 @@ class Outputs:
         first = next(rest, None)
         if first is None:
             raise InputError("no frame could be read, so nothing was written")
-        with self._open_lines() as file, ExitStack() as stack:
-            steps = _passing(lambda result: file.write(format_line(*result)), chain([first], rest), workers=1)
+        with self._open_results() as keep, ExitStack() as stack:
+            steps = _passing(lambda result: keep(*result), chain([first], rest), workers=1)
             if self._drawn is not None and self._drawn.suffix.lower() in VIDEO_SUFFIXES:
                 rate = min(max(first[0].rate or DEFAULT_RATE, _VIDEO_RATES[0]), _VIDEO_RATES[1])
                 add = stack.enter_context(write_video(self._drawn, rate, overwrite=self._overwrite))
@@ -94,15 +93,19 @@ class Outputs:
         return write
 
     @contextmanager
-    def _open_lines(self) -> Iterator[TextIO]:
-        if self._lines is None:
-            yield sys.stdout
-            return
+    def _open_results(self) -> Iterator[Callable[[SourceFrame, Outcome], object]]:
         with ExitStack() as stack:
-            path = self._lines
-            if path.is_file() or not path.exists():  # A pipe or a device is written to, never replaced.
-                path = stack.enter_context(atomically(path.resolve(), overwrite=self._overwrite))
-            yield stack.enter_context(path.open("w", encoding="utf-8"))
+            path, file = self._lines, sys.stdout
+            if path is not None and path.suffix.lower() == ".mcap":
+                from cgs_perception.media.recording import recording
+
+                yield stack.enter_context(recording(path.resolve(), overwrite=self._overwrite))
+                return
+            if path is not None:
+                if path.is_file() or not path.exists():  # A pipe or a device is written to, never replaced.
+                    path = stack.enter_context(atomically(path.resolve(), overwrite=self._overwrite))
+                file = stack.enter_context(path.open("w", encoding="utf-8"))
+            yield lambda frame, outcome: file.write(format_line(frame, outcome))
 
 
 def _names(stem: str) -> Iterator[str]:

@@ -15,6 +15,8 @@ from cgs_perception.benchmarks.rows import Row
 from cgs_perception.errors import CgsError
 from cgs_perception.evaluation.latency import Latency
 from cgs_perception.media.bags import IMAGE
+from cgs_perception.media.camera_file import CameraFile
+from cgs_perception.media.message_types import new_header, serialise
 from cgs_perception.ros import NODE_NAME, topics
 from cgs_perception.ros.hil.network import network_of
 from cgs_perception.ros.hil.scenario import Scenario
@@ -29,13 +31,15 @@ _TIMEOUT_S, _LAST_ANSWER_S = 120.0, 5.0
 
 
 class _Camera:
-    def __init__(self, held: ExitStack, node: str, name: str) -> None:
+    def __init__(self, held: ExitStack, node: str, name: str, outputs: Sequence[topics.Topic]) -> None:
         self.link = Link(held, node, _TIMEOUT_S, camera=name)
         self.sent: dict[int, float] = {}
         self.answered: dict[int, float] = {}
         self._stamp_ns = 0
-        self.link.listen(topics.DETECTIONS.of(name), self._hear)
-        self.link.connect(IMAGE, clock=False, camera_info=None)
+        self.link.listen((topics.FRAME_STATUS if outputs else topics.DETECTIONS).of(name), self._hear)
+        for topic in outputs:
+            self.link.listen(topic.of(name), len, raw=True)
+        self.link.connect(IMAGE, clock=False, camera_info=_calibration() if outputs else None)
 
     def send(self, pictures: Sequence[bytes]) -> None:
         self._stamp_ns += 10**9 // _RATE_HZ
@@ -52,9 +56,17 @@ class _Camera:
 
 
 def node_rows(
-    what: str, parameters: dict[str, Any], cameras: int, seconds: float = 10, command: Sequence[str] = NODE
+    what: str,
+    parameters: dict[str, Any],
+    cameras: int,
+    seconds: float = 10,
+    command: Sequence[str] = NODE,
+    outputs: Sequence[topics.Topic] = (),
 ) -> Iterator[Row]:
-    """Latency runs from `publish` to the received detections. The cameras' frames are spread evenly over a period."""
+    """Latency runs from `publish` to the received detections. The cameras' frames are spread evenly over a period.
+
+    With `outputs`, those are subscribed to, and it runs to the frame's status, which is published last.
+    """
     space, names = f"/cgs_bench_{os.getpid()}", [f"camera{number}" for number in range(cameras)]
     words = ["--ros-args", "--log-level", "fatal", "-r", f"__ns:={space}", "-r", f"/diagnostics:={space}/diagnostics"]
     for name, value in ({"cameras": names} | parameters).items():
@@ -64,7 +76,7 @@ def node_rows(
     with network_of(Scenario(fastdds_profile=profile) if profile else Scenario()), ExitStack() as held:
         node = held.enter_context(subprocess.Popen([*command, *words], stdout=subprocess.DEVNULL))
         held.callback(node.terminate)
-        drivers = [_Camera(held, f"{space}/{NODE_NAME}", name) for name in names]
+        drivers = [_Camera(held, f"{space}/{NODE_NAME}", name, outputs) for name in names]
         _play(drivers, pictures, 1)
         for driver in drivers:
             driver.sent.clear()
@@ -83,6 +95,13 @@ def node_rows(
     yield Row(f"{what}: p50", Latency(delays).p50, "ms")
     yield Row(f"{what}: p99", Latency(delays).p99, "ms")
     yield Row(f"{what}: peak resident memory", megabytes, "MB")
+
+
+def _calibration() -> bytes:
+    height, width = FULL_HD
+    matrix = {"data": [width, 0, width / 2, 0, width, 0, 0, 0, 1]}
+    camera = CameraFile.model_validate({"image_width": width, "image_height": height, "camera_matrix": matrix})
+    return serialise(camera.to_info(new_header(0, "camera"), FULL_HD))
 
 
 def _play(drivers: Sequence[_Camera], pictures: Sequence[bytes], seconds: float) -> None:

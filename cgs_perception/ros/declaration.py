@@ -1,3 +1,5 @@
+# rclpy is only partly typed.
+# mypy: allow-untyped-calls
 """Tells ROS of the node's parameters."""
 
 from array import array
@@ -6,7 +8,15 @@ from typing import Any
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
-from cgs_perception.ros.parameters import LIVE, SCHEMA, CameraParameters, Parameters, parse_cameras, parse_parameters
+from cgs_perception.ros.parameters import (
+    LIVE,
+    SCHEMA,
+    CameraParameters,
+    Parameters,
+    is_ours,
+    parse_cameras,
+    parse_parameters,
+)
 
 _OF_ROS_ITSELF = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
@@ -20,6 +30,9 @@ def declare_parameters(node: Node) -> tuple[Parameters, dict[str, CameraParamete
     overrides: dict[str, Any] = node.get_parameters_by_prefix("")
     given = {name: each.value for name, each in overrides.items() if not name.startswith(_OF_ROS_ITSELF)}
     given = {name: list(value) if isinstance(value, array) else value for name, value in given.items()}
+    if foreign := [name for name in given if not is_ours(name, given.get("cameras"))]:
+        node.get_logger().info(f"ignoring parameters that are not this node's: {', '.join(foreign)}")
+    given = {name: value for name, value in given.items() if name not in foreign}
     parameters = parse_parameters(given)
     cameras = parse_cameras(given, parameters)
     for name in given:

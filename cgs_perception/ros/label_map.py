@@ -11,11 +11,11 @@ from cgs_perception.media.datasets import plain_name
 from cgs_perception.media.documents import read_yaml
 from cgs_perception.scene.ground import GroundSettings, off_ground
 
-LABELS = ("UNKNOWN", "CAR", "TRUCK", "BUS", "TRAILER", "MOTORCYCLE", "BICYCLE", "PEDESTRIAN")
+LABELS = ("UNKNOWN", "CAR", "TRUCK", "BUS", "TRAILER", "MOTORCYCLE", "BICYCLE", "PEDESTRIAN", "ANIMAL", "HAZARD")
 """`ObjectClassification`'s, in order, as far as Autoware's fusion takes them."""
 IGNORE = "IGNORE"
-_LEFT_OUT = -1
-_NUMBERS = {label: number for number, label in enumerate(LABELS)} | {IGNORE: _LEFT_OUT}
+LEFT_OUT = -1
+_NUMBERS = {label: number for number, label in enumerate(LABELS)} | {IGNORE: LEFT_OUT}
 
 
 class LabelMap:
@@ -44,11 +44,16 @@ class LabelMap:
 
     def select(self, found: Detections) -> tuple[Detections, Indices]:
         """The boxes to publish, and the label of each."""
+        numbers = self.numbers(found)
+        return found[numbers != LEFT_OUT], numbers[numbers != LEFT_OUT]
+
+    def numbers(self, found: Detections) -> Indices:
+        """(N,) each box's label, or `LEFT_OUT`."""
         names = [plain_name(label) for label in found.labels.tolist()]
         numbers = np.array([self._numbers.get(name, 0) for name in names], int)
         mapped = np.array([name in self._numbers for name in names], bool)
-        wanted = (numbers != _LEFT_OUT) & (mapped | ~off_ground(found, GroundSettings()))
+        wanted = (numbers != LEFT_OUT) & (mapped | ~off_ground(found, GroundSettings()))
         if self._beside:
             wanted &= (numbers == 0) | (found.kinds != KNOWN)
             numbers[:] = 0
-        return found[wanted], numbers[wanted]
+        return np.where(wanted, numbers, LEFT_OUT)

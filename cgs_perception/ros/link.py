@@ -23,7 +23,7 @@ from cgs_perception.errors import CgsError, InputError
 from cgs_perception.media import bags
 from cgs_perception.ros import topics
 from cgs_perception.ros.discovery import Handshake
-from cgs_perception.ros.serialised import CAMERA_INFO, restamped, stamp_of_bytes
+from cgs_perception.ros.serialised import restamped, stamp_of_bytes
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +63,9 @@ class Link:
         self._spinning = held.enter_context(ThreadPoolExecutor(1)).submit(spin)
         held.callback(done.set)
 
-    def listen(self, topic: topics.Topic, callback: Callable[[Any], object], *, needed: bool = True) -> str:
+    def listen(
+        self, topic: topics.Topic, callback: Callable[[Any], object], *, needed: bool = True, raw: bool = False
+    ) -> str:
         """Returns the topic's full name. The node counts as there while each `needed` topic has a publisher."""
         name, qos = topic.name.replace("~", self.peer), topic._replace(depth=_INBOX_DEPTH).qos
 
@@ -73,7 +75,7 @@ class Link:
                 self.lock.notify_all()
 
         try:
-            self._own.create_subscription(topic.type, name, hear, qos)
+            self._own.create_subscription(topic.type, name, hear, qos, raw=raw)
         except InvalidTopicNameException:
             raise InputError(f"{self.peer} cannot be the name of a node, or {name} that of its topic") from None
         self._needed += [name] * needed
@@ -92,7 +94,7 @@ class Link:
         self._images = topic._replace(name=name).advertise(self._own)
         if clock:
             self._clock = topics.Topic("/clock", Clock).advertise(self._own)
-        wanted = self.wait(lambda: self._inputs(CAMERA_INFO), _DISCOVERY_S) if camera_info else []
+        wanted = self.wait(lambda: self._inputs(bags.CAMERA_INFO), _DISCOVERY_S) if camera_info else []
         if camera_info and len(wanted) == 1 and not self.has_publisher(wanted[0]):
             publisher = topics.CAMERA_INFO._replace(name=wanted[0], latched=True).advertise(self._own)
             self._calibration = publisher, camera_info
@@ -100,6 +102,20 @@ class Link:
         self.require(self._images.get_subscription_count, f"has not connected to {name}")
         self.wait(Handshake(self._own, self.peer).done, _DISCOVERY_S)  # Another maker's node may not answer at all.
         logger.info("playing to %s", name)
+
+    def offer(self, topic: topics.Topic) -> Callable[[bytes], None]:
+        """What sends serialised messages to one of the node's other inputs, once the node is connected to it."""
+        if not topic.name.startswith("/"):
+            names = self._inputs(f"{topic.type.__module__.split('.')[0]}/msg/{topic.type.__name__}")
+            if not names:
+                logger.warning("%s takes no %s, so none is played", self.peer, topic.type.__name__)
+                return lambda _: None
+            topic = topic._replace(name=names[0])
+        publisher = topic._replace(depth=_INBOX_DEPTH).advertise(self._own)
+        if topic != topics.TF:  # The node listens to /tf only once it has missed a link.
+            self.wait(publisher.get_subscription_count, _DISCOVERY_S)
+            self.wait(Handshake(self._own, self.peer).done, _DISCOVERY_S)
+        return publisher.publish
 
     def send(self, image: bytes, time_ns: int) -> None:
         """A serialised image, after the clock and the calibration where they are wanted."""
@@ -142,6 +158,7 @@ class Link:
 
     def _input(self, msgtype: str) -> str | None:
         names = self._inputs(msgtype)
+        names = [name for name in names if "depth" not in name] or names
         if len(names) > 1:
             raise InputError(f"{self.peer} takes images on {', '.join(names)}: name the topic to send on")
         return names[0] if names else None

@@ -22,12 +22,13 @@ from cgs_perception.errors import CgsError, InputError
 from cgs_perception.ros import NODE_NAME, topics
 from cgs_perception.ros.camera import Camera
 from cgs_perception.ros.declaration import declare_parameters
-from cgs_perception.ros.health import FINE, Finding
+from cgs_perception.ros.health import FINE, Finding, worst
 from cgs_perception.ros.label_map import LabelMap
 from cgs_perception.ros.messages import to_label_info
 from cgs_perception.ros.model import InferenceLostError, Model, labels_of
 from cgs_perception.ros.parameters import LIVE, parse_parameters
-from cgs_perception.ros.transforms import StaticTransforms
+from cgs_perception.ros.sensor_input import SensorInput
+from cgs_perception.ros.swap_record import SwapRecord
 from cgs_perception.ros.worker import Worker
 
 WATCH_PERIOD_S = 0.1
@@ -47,9 +48,12 @@ class DetectorNode(LifecycleNode):
         self._diagnostics = topics.DIAGNOSTICS.advertise(self)
         self._label_info = topics.LABEL_INFO.advertise(self)
         self._vision_info = topics.VISION_INFO.advertise(self)
-        self._transforms = StaticTransforms()
-        tf_static = topics.TF_STATIC
-        self.create_subscription(tf_static.type, tf_static.name, self._transforms.add, tf_static.qos)
+        self._sensor_input = SensorInput(self)
+        self._swaps = SwapRecord(self.get_fully_qualified_name(), self.parameters.bundle)
+        lost = self._swaps.lost() if self.parameters.allow_bundle_swap else ""
+        self._lost_swap = Finding(DiagnosticStatus.WARN, lost) if lost else FINE
+        if lost:
+            self.get_logger().warning(lost)
         self._model: Model | None = None
         self._cameras: list[Camera] = []
         self._started: list[Camera] = []
@@ -77,6 +81,8 @@ class DetectorNode(LifecycleNode):
     def release(self) -> None:
         self._active.close()
         self._configured.close()
+        if self.parameters.allow_bundle_swap:
+            self._swaps.forget()
 
     def report_crash(self, error: Exception) -> None:
         self.get_logger().fatal(explain(error))
@@ -114,8 +120,10 @@ class DetectorNode(LifecycleNode):
         held.callback(drawing.stop)
         held.callback(inference.stop)
         held.callback(self._started.clear)
+        held.callback(self._sensor_input.close)
+        self._sensor_input.follow_publishers()
         for camera in self._cameras:
-            camera.start(held, self._model, self._transforms, inference, drawing)
+            camera.start(held, self._model, self._sensor_input.sensors, inference, drawing)
             self._started.append(camera)
         self._every(held, WATCH_PERIOD_S, self._watch)
         self._every(held, DIAGNOSTICS_PERIOD_S, self._diagnose)
@@ -153,12 +161,20 @@ class DetectorNode(LifecycleNode):
         try:
             if self._model and self._model.swap_if_ready():
                 self._took_over(self._model.detector)
+                self._lost_swap = FINE
+                self._note_swap()
         except Exception as error:  # As above.
             failed = f"kept the running bundle, since {self.parameters.bundle} did not load"
             self.get_logger().error(f"{failed}: {explain(error)}")
             self._trouble = Finding(DiagnosticStatus.WARN, f"{failed}: {error}")
             self.parameters = self.parameters.model_copy(update={"bundle": self._running_bundle})
             self.set_parameters([Parameter("bundle", value=self._running_bundle)])
+
+    def _note_swap(self) -> None:
+        try:
+            self._swaps.note(self.parameters.bundle)
+        except (CgsError, OSError) as error:
+            self.get_logger().warning(f"a restart will not be able to report this swap: {error}")
 
     def _took_over(self, detector: Detector) -> None:
         name, backend, bundle = detector.bundle.manifest.detector.name, detector.backend.name, str(detector.bundle.path)
@@ -181,13 +197,14 @@ class DetectorNode(LifecycleNode):
         self._model.check_for_hang()
         for worker in self._workers:
             worker.check()
+        self._sensor_input.follow_publishers()
         for camera in self._started:
-            camera.input.follow_publishers()
+            camera.watch()
         if any(camera.health.has_worsened() for camera in self._started):
             self._diagnose()
 
     def _diagnose(self) -> None:
-        statuses = [camera.diagnose(self._trouble, self._facts) for camera in self._started]
+        statuses = [camera.diagnose(worst(self._trouble, self._lost_swap), self._facts) for camera in self._started]
         self._diagnostics.publish(DiagnosticArray(header=self._header(), status=statuses))
         self._trouble = FINE
 

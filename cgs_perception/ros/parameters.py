@@ -14,6 +14,7 @@ from cgs_perception.runtime import BACKENDS
 from cgs_perception.scene.ground import GroundSettings
 from cgs_perception.scene.pipeline import TRACKING
 from cgs_perception.scene.road_seen import DRIVABLE
+from cgs_perception.scene.surveyor import Mount
 from cgs_perception.scene.tracking import TrackerSettings
 
 FROM_BUNDLE = -1.0
@@ -21,6 +22,7 @@ FROM_BUNDLE = -1.0
 LIVE = ("bundle", "known_threshold", "unknown_threshold")
 """What may be set while the node runs."""
 
+_NEAR_MISS = 0.8
 _GROUND = GroundSettings()
 _Group = TypeVar("_Group", bound="CameraParameters")
 
@@ -61,6 +63,8 @@ class CameraParameters(BaseModel):
     pitch_deg: float = _number(0.0, -90.0, 90.0, "With a height, how far the camera looks down.")
     pitch_sigma_deg: float = _number(_GROUND.pitch_sigma_deg, 0.01, 10.0, "How much the pitch to the road varies.")
     max_range_m: float = _number(_GROUND.max_range_m, 1.0, 500.0, "Nothing farther gets a position.")
+    front_m: float = _number(_GROUND.front_m, -30.0, 30.0, "The x of the vehicle's front in the base frame.")
+    corridor_m: float = _number(_GROUND.corridor_m, 0.1, 20.0, "The width that the vehicle needs.")
 
     silence_s: float = _number(1.5, 0.1, 3600.0, "With no image for this long, the camera is silent.")
     frozen_after_s: float = _number(1.0, 0.0, 3600.0, "With one picture for this long, it is frozen. 0: never.")
@@ -73,7 +77,11 @@ class CameraParameters(BaseModel):
 
     @property
     def ground(self) -> GroundSettings:
-        return GroundSettings(self.max_range_m, self.pitch_sigma_deg)
+        return GroundSettings(self.max_range_m, self.pitch_sigma_deg, front_m=self.front_m, corridor_m=self.corridor_m)
+
+    @property
+    def mount(self) -> Mount:
+        return Mount(self.base_frame, self.height_m, self.pitch_deg, self.road_z_m)
 
 
 class Parameters(CameraParameters):
@@ -101,6 +109,17 @@ class Parameters(CameraParameters):
 
 SCHEMA: dict[str, dict[str, Any]] = Parameters.model_json_schema()["properties"]
 """For each parameter its `type`, `default` and `description`, and any `minimum`, `maximum` or `enum`."""
+
+
+def is_ours(name: str, cameras: object) -> bool:
+    """Whether a name is one of the node's, or a likely misspelling of one. A launch may set others on every node."""
+    camera, dot, own = name.rpartition(".")
+    if dot and isinstance(cameras, list) and camera in cameras:
+        return True
+    names = CameraParameters.model_fields if dot else SCHEMA
+    return bool(get_close_matches(own.lower(), names, 1, _NEAR_MISS)) or any(
+        each.startswith(f"{own}_") for each in names
+    )
 
 
 def parse_parameters(values: Mapping[str, object]) -> Parameters:

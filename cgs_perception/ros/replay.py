@@ -1,4 +1,4 @@
-"""Plays a bag's images to a running node, and gathers what it says of each."""
+"""Plays a bag's images and sensors to a running node, and gathers what it says of each image."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -13,10 +13,13 @@ from cgs_perception.errors import InputError
 from cgs_perception.media import bags
 from cgs_perception.media.encodings import decode_message
 from cgs_perception.media.frames import OnError, SourceFrame, raise_error
+from cgs_perception.media.message_types import new, serialise
+from cgs_perception.media.pose_message import FIXED_TOPIC, MOVING_TOPIC
 from cgs_perception.ros import NODE_NAME, topics
 from cgs_perception.ros.link import Link
 from cgs_perception.ros.messages import from_arrays, refusal_of, stamp_of, visibility_of, withheld_by
 from cgs_perception.ros.serialised import camera_info_beside
+from cgs_perception.scene.sensors import SCAN_SLACK_S
 from cgs_perception.scene.visibility import Visibility
 
 
@@ -41,6 +44,8 @@ def replay(
     image_topic: str | None = None,
     lockstep: bool = False,
     clock: bool = False,
+    points: str | None = None,
+    odom: str | None = None,
     timeout_s: float = 600.0,
     on_error: OnError = raise_error,
 ) -> Iterator[Answer]:
@@ -59,7 +64,7 @@ def replay(
         answers = _Answers(link)
         link.connect(bag.topics[name].msgtype, image_topic, clock=clock, camera_info=camera_info_beside(bag, name))
         offset_s = None
-        for index, message in enumerate(bag.messages([name])):
+        for index, message in enumerate(_images_among_sensors(bag, name, link, points, odom)):
             try:
                 image = bags.deserialize(message)
             except InputError as error:
@@ -72,6 +77,39 @@ def replay(
             link.send(message.data, message.time_ns)
             yield from answers.ready(wait=lockstep)
         yield from answers.ready(wait=True)
+
+
+def _images_among_sensors(
+    bag: bags.Bag, image_topic: str, link: Link, points: str | None, odom: str | None
+) -> Iterator[bags.Message]:
+    """The images. The transforms, clouds and odometry that were recorded up to each are sent before it is given."""
+    fixed = [
+        each
+        for message in bag.messages(bag.named(FIXED_TOPIC, bags.TRANSFORMS))
+        for each in bags.deserialize(message).transforms
+    ]
+    if fixed:
+        link.offer(topics.TF_STATIC)(serialise(new(bags.TRANSFORMS, transforms=fixed)))
+    wanted = {
+        topics.TF: bag.named(MOVING_TOPIC, bags.TRANSFORMS),
+        topics.POINTS: bag.sensor_topic(bags.CLOUD, points),
+        topics.ODOMETRY: bag.sensor_topic(bags.ODOMETRY, odom),
+    }
+    senders = {name: link.offer(topic) for topic, names in wanted.items() for name in names}
+    waiting: deque[bags.Message] = deque()
+    try:
+        for message in bag.messages([image_topic, *senders]):
+            # A scan may be recorded just after its image. The network gives it time to arrive; lockstep would not.
+            while waiting and (not senders or message.time_ns - waiting[0].time_ns > SCAN_SLACK_S * 1e9):
+                yield waiting.popleft()
+            if message.topic == image_topic:
+                waiting.append(message)
+            else:
+                senders[message.topic](message.data)
+    except InputError:
+        yield from waiting
+        raise
+    yield from waiting
 
 
 class _Answers:

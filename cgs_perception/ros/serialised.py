@@ -9,8 +9,8 @@ import numpy as np
 from cgs_perception.detections import Frame
 from cgs_perception.media import bags
 from cgs_perception.media.images import encode_image
-
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+from cgs_perception.media.message_types import new, new_header, serialise
+from cgs_perception.media.picture_messages import to_image
 
 _STAMP_START, _STAMP_END = 4, 12
 """A message that starts with a header has its stamp right after CDR's four leading bytes."""
@@ -28,31 +28,22 @@ def restamped(data: bytes, stamp_ns: int) -> bytes:
 
 def serialise_image(rgb: Frame, msgtype: str, frame_id: str) -> bytes:
     """As `rgb8`, or compressed without loss."""
-    types = bags.typestore().types
-    header = types["std_msgs/msg/Header"](types["builtin_interfaces/msg/Time"](0, 0), frame_id)
+    header = new_header(0, frame_id)
     if msgtype == bags.IMAGE:
-        height, width = rgb.shape[:2]
-        return _serialise(types[msgtype](header, height, width, "rgb8", 0, 3 * width, rgb.ravel()))
-    return _serialise(types[msgtype](header, "png", np.frombuffer(encode_image(rgb, "png"), np.uint8)))
+        return serialise(to_image(header, rgb))
+    return serialise(new(msgtype, header=header, format="png", data=np.frombuffer(encode_image(rgb, "png"), np.uint8)))
 
 
 def cut_short(image: Any) -> bytes:
     """A whole message that holds half of its picture."""
-    return _serialise(replace(image, data=image.data[: len(image.data) // 2]))
+    return serialise(replace(image, data=image.data[: len(image.data) // 2]))
 
 
 def camera_info_beside(bag: bags.Bag, image_topic: str) -> bytes | None:
     """The first calibration that the bag holds for that camera."""
-    name = image_topic.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
-    names = [
-        each for each, topic in bag.topics.items() if (each.strip("/"), topic.msgtype) == (name.strip("/"), CAMERA_INFO)
-    ]
+    names = bag.named(bags.camera_info_topic(image_topic), bags.CAMERA_INFO)
     return next((message.data for message in bag.messages(names) if len(message.data) > _STAMP_END), None)
 
 
 def _stamp_layout(data: bytes) -> struct.Struct:
     return struct.Struct("<iI" if data[1] & 1 else ">iI")
-
-
-def _serialise(message: Any) -> bytes:
-    return bytes(bags.typestore().serialize_cdr(message, message.__msgtype__))

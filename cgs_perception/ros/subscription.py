@@ -7,6 +7,7 @@ from time import monotonic
 from typing import Any
 
 from rclpy.node import Node
+from rclpy.qos import ReliabilityPolicy
 from rclpy.subscription import Subscription
 
 from cgs_perception.ros.topics import Topic
@@ -52,3 +53,38 @@ class HealingSubscription:
             if subscription not in kept:
                 self._node.destroy_subscription(subscription)
         self._subscriptions = kept
+
+
+class Subscriptions:
+    """Subscriptions by topic name, each made again when its topic's type or QoS changes."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._by_name: dict[str, HealingSubscription] = {}
+
+    def follow(self, topic: Topic, callback: Callable[[Any], None]) -> None:
+        """Reliable where the publishers allow it, since best effort loses most large messages."""
+        name = self._node.resolve_topic_name(topic.name)
+        publishers = self._node.get_publishers_info_by_topic(name)
+        self.keep(topic._replace(name=name, reliable=all_reliable(publishers)), callback, message_due=bool(publishers))
+
+    def keep(self, topic: Topic, callback: Callable[[Any], None], *, message_due: bool) -> None:
+        if (current := self._by_name.get(topic.name)) and current.topic != topic:
+            self.drop(topic.name)
+            reliability = topic.qos.reliability.short_key
+            self._node.get_logger().info(f"{topic.name}: now taking {topic.type.__name__}, {reliability}")
+        if topic.name not in self._by_name:
+            self._by_name[topic.name] = HealingSubscription(self._node, topic, callback)
+        self._by_name[topic.name].watch(message_due=message_due)
+
+    def drop(self, name: str) -> None:
+        if name in self._by_name:
+            self._by_name.pop(name).close()
+
+    def close(self) -> None:
+        for name in list(self._by_name):
+            self.drop(name)
+
+
+def all_reliable(publishers: list[Any]) -> bool:
+    return all(each.qos_profile.reliability != ReliabilityPolicy.BEST_EFFORT for each in publishers)

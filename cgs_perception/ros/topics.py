@@ -5,7 +5,7 @@
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray
-from nav_msgs.msg import OccupancyGrid
+from nav_msgs.msg import OccupancyGrid, Odometry
 from rclpy.node import Node
 from rclpy.publisher import Publisher, PublisherEventCallbacks  # type: ignore[attr-defined]
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -43,6 +43,10 @@ IMAGE = Topic("image", Image, depth=5)
 COMPRESSED_IMAGE = Topic("image/compressed", CompressedImage, depth=5)
 CAMERA_INFO = Topic("camera_info", CameraInfo, depth=1)
 TF_STATIC = Topic("/tf_static", TFMessage, depth=100, latched=True)
+TF = Topic("/tf", TFMessage, depth=100)
+POINTS = Topic("points", PointCloud2, depth=5)
+DEPTH = Topic("depth", Image, depth=5)
+ODOMETRY = Topic("odom", Odometry)
 
 DETECTIONS = Topic("~/detections", Detection2DArray)
 KNOWN = Topic("~/known", Detection2DArray)
@@ -50,8 +54,10 @@ UNKNOWN = Topic("~/unknown", Detection2DArray)
 FRAME_STATUS = Topic("~/frame_status", DiagnosticArray)
 DEBUG_IMAGE = Topic("~/debug_image", Image, depth=1)
 DETECTIONS_3D = Topic("~/detections_3d", Detection3DArray)
+TRACKS = Topic("~/tracks", PointCloud2)
 MARKERS = Topic("~/markers", MarkerArray)
 OBSTACLES = Topic("~/obstacles", PointCloud2)
+KEEP_OUT = Topic("~/keep_out", PointCloud2)
 VIEW = Topic("~/view", PointCloud2)
 FREE_SPACE = Topic("~/free_space", OccupancyGrid)
 SURFACES = Topic("~/surfaces", Image, depth=1)

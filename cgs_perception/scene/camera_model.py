@@ -36,6 +36,8 @@ class Lens(Protocol):
 
     def pixels(self, rays: Floats) -> Floats: ...
 
+    def __hash__(self) -> int: ...
+
 
 class CameraModel:
     """The arguments are `CameraInfo`'s fields; `roi` is (x_offset, y_offset, width, height).
@@ -71,6 +73,8 @@ class CameraModel:
             raise InputError(f"the camera's D has {d.size} coefficients, but {distortion_model} takes at most {most}")
 
         self.rectified = rectified
+        self.info: Any = None
+        """The `CameraInfo` that it was made from, if any."""
         self._binning = np.maximum(binning, 1)
         self._offset = np.array(roi[:2], float)
         self.width, self.height = ((roi[2] or width, roi[3] or height) // self._binning).tolist()
@@ -91,12 +95,20 @@ class CameraModel:
         """From a ROS 2 `CameraInfo`, or anything with its fields."""
         roi = (info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height)
         lens, binning = (info.k, info.d, info.distortion_model), (info.binning_x, info.binning_y)
-        return cls(info.width, info.height, *lens, r=info.r, p=info.p, binning=binning, roi=roi, rectified=rectified)
+        model = cls(info.width, info.height, *lens, r=info.r, p=info.p, binning=binning, roi=roi, rectified=rectified)
+        model.info = info
+        return model
 
     def check_shape(self, shape: tuple[int, int]) -> None:
         """Refuse a frame of that (height, width) if it is not the calibrated one: its metres would be wrong."""
-        if shape != (self.height, self.width):
-            raise InputError(f"the image is {shape[1]}x{shape[0]}, but camera_info is for {self.width}x{self.height}")
+        self.check_size(shape, (self.height, self.width))
+
+    @staticmethod
+    def check_size(shape: tuple[int, int], calibrated: tuple[int, int]) -> None:
+        if shape != calibrated:
+            raise InputError(
+                f"the image is {shape[1]}x{shape[0]}, but camera_info is for {calibrated[1]}x{calibrated[0]}"
+            )
 
     def rays(self, pixels: Floats) -> Floats:
         """(N, 2) pixels to (N, 3) unit vectors in the optical frame. Beyond the lens model's rim, the rim's."""

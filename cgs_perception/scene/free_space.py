@@ -75,6 +75,20 @@ class GroundView:
         near_m = (begins + 1) * self.cell_m
         return Reach(near_m, np.where(ends > begins + 1, ends * self.cell_m, near_m))
 
+    def short_of(self, reach: Reach, blocked: Floats) -> Reach:
+        """With no road free behind any of those (P, 3) points, which may be nearer than their boxes' feet."""
+        column, row = self._cells_of(blocked)
+        far_m = np.append(reach.far_m, 0)
+        nearest_m = np.full(len(far_m), np.inf, np.float32)
+        np.minimum.at(nearest_m, self._direction[row, column], self._distance[row, column])
+        # A cell is as wide as several directions, and as more of them the nearer it is.
+        hit = np.flatnonzero(np.isfinite(nearest_m[:-1]))
+        across = np.abs(np.arange(len(far_m)) - hit[:, None]) <= 0.5 * self.cell_m / _BEARING_STEP / np.maximum(
+            nearest_m[hit, None], self.cell_m
+        )
+        limit_m = np.where(across, nearest_m[hit, None], np.inf).min(0, initial=np.inf)
+        return Reach(reach.near_m, np.maximum(np.minimum(far_m, limit_m)[:-1], reach.near_m))
+
     def far_edge(self, reach: Reach) -> Floats:
         """(P, 3) the farthest free road in each direction that has any."""
         seen = reach.far_m > reach.near_m
@@ -98,10 +112,15 @@ class GroundView:
         near_m, far_m = (np.append(each, 0).astype(np.float32) for each in (reach.near_m, far_m))
         free = (self._distance >= near_m.take(self._direction)) & (self._distance < far_m.take(self._direction))
         grid = free.view(np.int8) + np.int8(NOT_SEEN)
-        cells = np.floor((blocked[:, :2] - self.origin) / self.cell_m).astype(int)
-        column, row = cells[((cells >= 0) & (cells < grid.shape[::-1])).all(1)].T
+        column, row = self._cells_of(blocked)
         grid[row, column] = BLOCKED
         return np.asarray(grid)
+
+    def _cells_of(self, points: Floats) -> NDArray[np.int64]:
+        """(2, C) the columns and rows of those of the points that lie on the grid."""
+        column, row = cells = np.floor((points[:, :2] - self.origin) / self.cell_m).astype(np.int64).T
+        rows, columns = self._distance.shape
+        return np.asarray(cells[:, (column >= 0) & (column < columns) & (row >= 0) & (row < rows)])
 
     def _on_road(self, offsets: Floats) -> Floats:
         return np.hstack([offsets + self._foot, np.full((len(offsets), 1), self._pose.road_z)])

@@ -1,4 +1,4 @@
-"""Boxes to metres, taking the road to be a plane and a box's lower edge to lie on it."""
+"""Boxes to positions and footprints on the road, in metres."""
 
 from __future__ import annotations
 
@@ -11,7 +11,11 @@ from cgs_perception.boxes import overlaps
 from cgs_perception.detections import Detections, Flags, Floats, Indices
 from cgs_perception.errors import InputError
 from cgs_perception.scene.camera_model import Lens
+from cgs_perception.scene.horizon import Tilt, evidence
+from cgs_perception.scene.lidar import Scan, scan_ranges
 from cgs_perception.scene.pose import CameraPose
+from cgs_perception.scene.ranging import HEIGHT_SIGMA_M, OVERHANG_M, camera_ranges
+from cgs_perception.scene.sightings import Sightings
 
 OFF_GROUND, ABOVE_HORIZON, TOO_FAR = "not on the ground", "at or above the horizon", "beyond the range"
 
@@ -19,9 +23,9 @@ _CARRIED = frozenset(("backpack", "handbag", "tie", "cell phone", "umbrella", "b
 """On the road when they lie there alone, but not within a person's box."""
 _CARRIED_SHARE = 0.5
 _LONGEST_M = 2.0
-_MOST_SLANT = 1.04
-_EDGE_PX = 2.0
-_HEIGHT_SIGMA_M = 0.05
+_FLANK_M, _NARROWEST_VEHICLE_M = 2.5, 1.6
+_TRUSTED_BEYOND = 2.0
+"""A scan that puts a thing more standard deviations than this beyond the camera's range has looked past it."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,13 @@ class GroundSettings:
     """How far off a box's edge is."""
     off_ground: tuple[str, ...] = ("traffic light", "stop sign", "clock", "kite", "airplane")
     """Classes whose boxes do not reach the ground."""
+    front_m: float = 0.0
+    """The x of the vehicle's front."""
+    corridor_m: float = 2.0
+    """The width that the vehicle needs."""
 
     def __post_init__(self) -> None:
-        for name in ("max_range_m", "pitch_sigma_deg", "pixel_sigma"):
+        for name in ("max_range_m", "pitch_sigma_deg", "pixel_sigma", "corridor_m"):
             if not 0 < getattr(self, name) < np.inf:
                 raise InputError(f"{name} is {getattr(self, name)}, but must be a number above 0")
 
@@ -62,6 +70,14 @@ class Placements:
     """(G, 3, 3) of the position."""
     cut_off: Flags
     """(G,) the box runs out of the bottom of the view, so the thing is this near or nearer."""
+    doubtful: Flags
+    """(G,) the foot is cut off or hidden, and no scan gave the range."""
+    scanned: Flags
+    """(G,) the range is a lidar's or a depth camera's."""
+    reaches: Floats
+    """(G, 2) how far the footprint reaches towards the vehicle, and the least share of its range at which it may be."""
+    origin: Floats
+    """(2,) the camera's x and y."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -80,16 +96,27 @@ class Placements:
         )
 
     def footprints(self, spacing_m: float = 0.1, least: int = 4, most: int = 200) -> Floats:
-        """(P, 3) points around each outline on the road, `least` to `most` of them on each of its four sides."""
-        counts = np.ceil(self.sizes[:, 1] / spacing_m).clip(least, most).astype(int)
-        owner = np.repeat(np.arange(len(self)), counts)
-        share = (np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]) / counts[owner]
-        # As complex numbers, a quarter turn takes a square's near side to the next one.
-        square = (-0.5 + 1j * (share - 0.5))[:, None] * np.array([1, 1j, -1, -1j])
-        local = (square.real + 0.5) * self.sizes[owner, :1] + 1j * square.imag * self.sizes[owner, 1:2]
-        turned = local * np.exp(1j * self.yaws)[owner, None]
-        offsets = np.stack([turned.real, turned.imag, np.zeros(turned.shape)], 2)
-        return np.asarray((self.positions[owner, None] + offsets).reshape(-1, 3))
+        """(P, 3) points that fill each footprint on the road, in `least` to `most` rows and as many columns."""
+        (reach, least_share), (length, width, _) = self.reaches.T, self.sizes.T
+        rows, columns = np.ceil(np.array([reach + length, width]) / spacing_m + 1).clip(least, most).astype(int)
+        # Flat directions are complex numbers, x + iy. Each row is laid out first, and then its points.
+        owner, row = _counted(rows)
+        facing = np.exp(1j * self.yaws)[owner]
+        face = ((self.positions[:, :2] - self.origin) @ [1, 1j])[owner] * facing.conj()
+        ahead = face.real - reach[owner] + row / (rows[owner] - 1) * (reach + length)[owner]
+        # A thing that is nearer than its face is also narrower, and nearer to the camera's axis.
+        scale = (ahead / np.maximum(face.real, 1e-6)).clip(least_share[owner], 1)
+        first = (ahead + 1j * (face.imag - width[owner] / 2) * scale) * facing + complex(*self.origin)
+        step = 1j * facing * scale * (width / (columns - 1))[owner]
+        of_row, column = _counted(columns[owner])
+        flat = first[of_row] + step[of_row] * column
+        return np.stack([flat.real, flat.imag, self.positions[owner, 2][of_row]], 1)
+
+
+def _counted(counts: Indices) -> tuple[Indices, Indices]:
+    """For groups of those sizes, each member's group and its place in it."""
+    group = np.repeat(np.arange(len(counts)), counts)
+    return group, np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
 
 
 def place(
@@ -98,46 +125,70 @@ def place(
     pose: CameraPose,
     settings: GroundSettings = _DEFAULTS,
     bottom: float | None = None,
+    scan: Scan | None = None,
 ) -> Placements:
-    """Boxes are in the whole image's pixels. `bottom` is the row at which a crop ended the view, if one did."""
-    x0, y0, x1, y1 = found.boxes_xyxy.T.astype(float)
-    middle = (x0 + x1) / 2
-    pixels = np.array([[middle, x0, x1, middle], [y1, y1, y1, y0]]).reshape(2, -1).T
-    rays = (camera.rays(pixels) @ pose.matrix[:3, :3].T).reshape(4, -1, 3)  # Foot, its two ends, and top.
-    reach, dip = np.hypot(rays[0, :, 0], rays[0, :, 1]), -rays[0, :, 2]
-    beyond = np.where(dip <= 0, ABOVE_HORIZON, np.where(pose.height * reach > settings.max_range_m * dip, TOO_FAR, ""))
+    """One frame, by itself. `bottom` is the row at which a crop or the bonnet ends the view, if one does."""
+    seen = Sightings.of(found, camera, pose, bottom)
+    usual = Tilt(0, np.radians(settings.pitch_sigma_deg) ** 2)
+    tilt = usual.given(evidence(seen, pose.height, settings.pixel_sigma / camera.focal_px))
+    return place_sightings(found, seen, camera, pose, settings, tilt, scan)
+
+
+def place_sightings(
+    found: Detections,
+    seen: Sightings,
+    camera: Lens,
+    pose: CameraPose,
+    settings: GroundSettings,
+    tilt: Tilt,
+    scan: Scan | None,
+) -> Placements:
+    edge_sigma = settings.pixel_sigma / camera.focal_px
+    ahead, sigmas = camera_ranges(seen, pose.height, tilt, edge_sigma)
+    scanned = np.zeros(len(found), bool)
+    if scan is not None and len(found):
+        measured, its_sigmas = scan_ranges(scan, found.boxes_xyxy, seen, camera, pose)
+        scanned = measured <= ahead + _TRUSTED_BEYOND * sigmas
+        # The nearest part of a thing that is cut off may lie outside the view, and so outside its box.
+        its_sigmas = np.hypot(its_sigmas, seen.cut_off * measured / 4)
+        ahead, sigmas = np.where(scanned, measured, ahead), np.where(scanned, its_sigmas, sigmas)
+    slant = np.hypot(1, seen.sides[0])
+    beyond = np.where(np.isinf(ahead), ABOVE_HORIZON, np.where(ahead * slant > settings.max_range_m, TOO_FAR, ""))
     reasons = np.where(off_ground(found, settings), OFF_GROUND, beyond)
     rows = np.flatnonzero(reasons == "")
-    rays, dip = rays[:, rows], dip[rows]
+    ahead, facing, scanned = ahead[rows], seen.facing[rows], scanned[rows]
+    middle, width = _across(seen.sides[:, rows], ahead, seen.vehicle[rows])
+    slant = np.hypot(1, middle / ahead)
 
-    # Flat directions are complex numbers: x + iy.
-    foot, left, right, top = rays[..., 0] + 1j * rays[..., 1]
-    bearing, depth = np.exp(1j * np.angle(foot)), pose.height / dip
-    # The near face is upright and square to the camera's axis; far to the side, to the line of sight.
-    axis = np.exp(1j * np.arctan2(pose.matrix[1, 2], pose.matrix[0, 2]))
-    facing = np.where((axis * bearing.conj()).real < 0.5, bearing, axis)
-    ahead = (foot * facing.conj()).real * depth
-    local = np.array([left, right, top]) * facing.conj()
-    # Through a lens or with roll, the face's foot is slanted and may touch the box's lower edge at one end only.
-    cut_off = y1[rows] >= (camera.height if bottom is None else bottom) - _EDGE_PX
-    ends = (local[:2].real * pose.height / np.maximum(-rays[1:3, :, 2], 1e-9)).max(0)
-    farther = np.where(cut_off, 1, (ends / np.maximum(ahead, 1e-9)).clip(1, _MOST_SLANT))
-    ahead, distance = ahead * farther, np.minimum(np.abs(foot) * depth * farther, settings.max_range_m)
-    # How far each ray goes to meet that face; limited, for one that runs along it.
-    travel = np.where(local.real * 4 * depth > ahead, ahead / np.maximum(local.real, 1e-9), 4 * depth)
-    width = np.abs(travel[0] * local[0].imag - travel[1] * local[1].imag)
-    height = np.maximum(pose.height + travel[2] * rays[3, :, 2], 0)
-
-    edge_variance = (settings.pixel_sigma / camera.focal_px) ** 2
-    along = (depth / dip) ** 2 * (np.radians(settings.pitch_sigma_deg) ** 2 + edge_variance)
-    along += (distance * _HEIGHT_SIGMA_M / pose.height) ** 2 + cut_off * (distance / 2) ** 2
-    across = depth**2 * edge_variance
+    bearing = (1 + 1j * middle / ahead) * facing / slant
     outward = np.stack([bearing.real, bearing.imag, np.zeros(len(rows))], 1)
+    positions = outward * (ahead * slant)[:, None] + (*pose.matrix[:2, 3], pose.road_z)
+    along, across = (sigmas[rows] * slant) ** 2, (ahead * slant * edge_sigma) ** 2
     covariances = (along - across)[:, None, None] * outward[:, :, None] * outward[:, None]
-    covariances += across[:, None, None] * np.diag([1, 1, 0]) + np.diag([0, 0, _HEIGHT_SIGMA_M**2])
-    positions = outward * distance[:, None] + (*pose.matrix[:2, 3], pose.road_z)
-    sizes = np.stack([np.minimum(width, _LONGEST_M), width, height], 1)
-    return Placements(reasons, rows, positions, sizes, np.angle(facing), covariances, cut_off)
+    covariances += across[:, None, None] * np.diag([1, 1, 0]) + np.diag([0, 0, HEIGHT_SIGMA_M**2])
+
+    cut_off = seen.cut_off[rows]
+    doubtful = (cut_off | seen.behind[rows].any(1)) & ~scanned
+    boxed_at = ahead + OVERHANG_M * seen.vehicle[rows]
+    height = boxed_at * seen.rise[rows] + np.where(cut_off | doubtful, pose.height, boxed_at * seen.drop[rows])
+    sizes = np.stack([np.minimum(width, _LONGEST_M), width, np.maximum(height, 0)], 1)
+    to_the_front = np.maximum((settings.front_m - pose.matrix[0, 3]) * facing.real, 0)
+    reach = np.where(cut_off & ~scanned, np.maximum(ahead - to_the_front, 0), 0)
+    reaches = np.stack([reach, np.minimum(seen.sizes[2, rows] / np.maximum(width, 1e-6), 1)], 1)
+    flags = cut_off, doubtful, scanned
+    return Placements(
+        reasons, rows, positions, sizes, np.angle(facing), covariances, *flags, reaches, pose.matrix[:2, 3]
+    )
+
+
+def _across(sides: Floats, ahead: Floats, vehicle: Flags) -> tuple[Floats, Floats]:
+    """How far to the left each near face's middle is, and its width."""
+    middle, one, other = sides * (ahead + OVERHANG_M * vehicle)
+    width = np.abs(one - other)
+    # A vehicle that is off to one side shows its flank, so the inner edge of its box is its far corner.
+    inner = np.where(one * other > 0, np.minimum(*np.abs(sides[1:])), 0)
+    flank = np.minimum(inner * _FLANK_M, np.maximum(width - _NARROWEST_VEHICLE_M, 0)) * vehicle
+    return middle + np.sign(middle) * flank / 2, width - flank
 
 
 def off_ground(found: Detections, settings: GroundSettings) -> Flags:

@@ -19,6 +19,7 @@ from cgs_perception.scene.visibility import BLIND, DEGRADED, Visibility, Visibil
 if TYPE_CHECKING:
     from cgs_perception.decision.ignore import IgnoreMask
     from cgs_perception.detector import Detector
+    from cgs_perception.scene.metres import Metres
 
 Look = Callable[[Frame], tuple["Detector", Candidates]]
 """The network's pass over a frame, and the detector that made it: `Detector.look`, or one that shares or caches it."""
@@ -34,6 +35,8 @@ class Outcome:
     """None for a frame that was not searched. A frozen picture is blind, but has its boxes."""
     surfaces: SurfaceMap | None = None
     road: RoadSeen | None = None
+    metres: Metres | None = None
+    """Added by whoever knows the camera's calibration and pose."""
 
     @property
     def blind(self) -> bool:

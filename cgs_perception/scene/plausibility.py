@@ -4,24 +4,33 @@ import numpy as np
 
 from cgs_perception.detections import Detections
 from cgs_perception.scene.camera_model import Lens
-from cgs_perception.scene.ground import Placements
 from cgs_perception.scene.pose import CameraPose
 from cgs_perception.scene.road_seen import RoadSeen
+from cgs_perception.scene.sightings import Sightings
 
-_STEEPEST_HILL = np.sin(np.radians(4.5))
+_STEEPEST_HILL = np.radians(4.5)
 _OF_KNOWN_HEIGHT, _HEIGHTS_M, _LEAST_WITNESSES = ("person", "car"), (0.8, 3.2), 3
+_FARTHEST_WITNESS_M = 50.0
 
 
-def disagreement(found: Detections, placed: Placements, road: RoadSeen, lens: Lens, pose: CameraPose) -> str:
+def road_rise(road: RoadSeen, lens: Lens, pose: CameraPose) -> float:
+    """The angle by which the road's far end lies above the pose's horizon; 0 if it does not."""
+    rises = lens.rays(road.edge((lens.height, lens.width))[road.far < road.near]) @ pose.matrix[2, :3]
+    return float(np.arcsin(np.sort(np.append(rises, np.zeros(_LEAST_WITNESSES)))[-_LEAST_WITNESSES]))
+
+
+def disagreement(found: Detections, seen: Sightings, rise: float, pose: CameraPose) -> str:
     """What disagrees, in a line for people; empty if nothing does."""
-    ends = road.edge((lens.height, lens.width))[road.far < road.near]
-    standing = found.boxes_xyxy[np.isin(found.labels, _OF_KNOWN_HEIGHT)]
-    feet = np.stack([standing[:, ::2].mean(1), standing[:, 3]], 1)
-    rises = lens.rays(np.concatenate([ends, feet])) @ pose.matrix[2, :3]
-    if (above := np.sort(rises[rises > _STEEPEST_HILL])).size >= _LEAST_WITNESSES:
-        degrees = np.degrees(np.arcsin(above[-_LEAST_WITNESSES]))
-        return f"the road is seen {degrees:.0f}° above the horizon: the camera's pitch or calibration is wrong"
-    heights = placed.sizes[np.isin(found.labels[placed.rows], _OF_KNOWN_HEIGHT) & ~placed.cut_off, 2]
-    if len(heights) >= _LEAST_WITNESSES and not _HEIGHTS_M[0] <= (usual := np.median(heights)) <= _HEIGHTS_M[1]:
+    witnesses = np.isin(found.labels, _OF_KNOWN_HEIGHT)
+    feet = np.sort(np.append(-seen.drop[witnesses], np.zeros(_LEAST_WITNESSES)))
+    if (highest := max(rise, np.arctan(feet[-_LEAST_WITNESSES]))) > _STEEPEST_HILL:
+        return (
+            f"the road is seen {np.degrees(highest):.0f}° above the horizon: the camera's pitch or calibration is wrong"
+        )
+    witnesses &= ~seen.cut_off & (seen.drop > pose.height / _FARTHEST_WITNESS_M)
+    heights = pose.height * (1 + seen.rise[witnesses] / seen.drop[witnesses])
+    # All of them must be wrong, since a barrier may hide the lower half of any number of cars.
+    if len(heights) >= _LEAST_WITNESSES and (heights.max() < _HEIGHTS_M[0] or heights.min() > _HEIGHTS_M[1]):
+        usual = np.median(heights)
         return f"people and cars measure {usual:.1f} m high: the camera's pitch, height or calibration is wrong"
     return ""

@@ -42,6 +42,11 @@ class CameraPose:
         return float(self.matrix[2, 3] - self.road_z)
 
     @property
+    def heading(self) -> complex:
+        """Which way the camera looks over the ground, as a unit x + iy."""
+        return complex(np.exp(1j * np.arctan2(self.matrix[1, 2], self.matrix[0, 2])))
+
+    @property
     def turns(self) -> int:
         """The quarter turns, anticlockwise, that put the ground at the bottom of the camera's pictures."""
         right, down = -self.matrix[2, :2]

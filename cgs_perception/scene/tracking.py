@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _MEMORY_S = 0.6
 """How long an unseen track can still be picked up under its id."""
 _SMOOTHING_S = 0.15
+_BRIDGED_HALF_LIFE_S = 0.3
 _SHORTEST_STEP_S = 0.02
 """Stamps closer than this would turn a box's jitter into a huge speed."""
 _TRUST = np.array([1, 1, 0.3, 0.3])
@@ -176,8 +177,11 @@ class Tracker:
         new = rows[states["id"][rows] == 0]
         states["id"][new] = self._issued + 1 + np.arange(len(new))
         self._issued += len(new)
-        tracked = replace(latest, boxes_xyxy=boxes, confident=confident, track_ids=states["id"], bridged=bridged)
-        return tracked[rows[np.argsort(-latest.scores[rows], kind="stable")]]
+        scores = (latest.scores * 0.5 ** (states["unseen_s"] / _BRIDGED_HALF_LIFE_S)).astype(latest.scores.dtype)
+        tracked = replace(
+            latest, boxes_xyxy=boxes, scores=scores, confident=confident, track_ids=states["id"], bridged=bridged
+        )
+        return tracked[rows[np.argsort(-scores[rows], kind="stable")]]
 
 
 def track(

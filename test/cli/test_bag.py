@@ -6,9 +6,10 @@ from PIL import Image
 from rosbags.highlevel import AnyReader
 
 from cgs_perception.cli.main import main
-from cgs_perception.media.bag_writer import DETECTIONS, vision_typestore
+from cgs_perception.media.bag_writer import DETECTIONS
 from cgs_perception.media.bags import read_bag
 from cgs_perception.media.images import read_image
+from cgs_perception.media.message_types import vision_typestore
 from cgs_perception.media.videos import write_video
 
 

@@ -169,7 +169,7 @@ def test_a_missed_frame_is_bridged_but_not_for_curves(scripted, tmp_path, monkey
         for _ in range(4):
             add(picture())
     assert detect("clip.mp4", "--output", "out.jsonl", *options) == 0
-    bridged = {"kind": "known", "label": "car", "score": 0.5, "box": car[2], "track": 1, "bridged": True}
+    bridged = {"kind": "known", "label": "car", "score": 0.39685, "box": car[2], "track": 1, "bridged": True}
     assert lines(tmp_path / "out.jsonl")[3]["detections"] == [bridged] * added
 
 

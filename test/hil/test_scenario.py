@@ -8,7 +8,7 @@ from labelled import save_picture
 from cgs_perception.cli.main import main
 from cgs_perception.errors import InputError
 from cgs_perception.ros.hil.network import network_of
-from cgs_perception.ros.hil.scenario import Fault, Limits, Scenario, read_scenario
+from cgs_perception.ros.hil.scenario import Fault, Limits, Obstacle, Scenario, Stopping, read_scenario
 
 ROOT = Path(__file__).parents[2]
 
@@ -19,12 +19,13 @@ def read(folder, text, encoding="utf-8"):
 
 
 def test_the_shipped_scenarios_are_valid_and_stay_on_localhost():
-    assert [read_scenario(path).domain for path in ROOT.glob("config/scenario_*.yaml")] == [None, None]
+    assert {read_scenario(path).domain for path in ROOT.glob("config/scenario_*.yaml")} == {None}
 
 
 def test_the_manual_lists_every_field():
     listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/hil.md").read_text(encoding="utf-8")))
     assert {*Scenario.model_fields, *Limits.model_fields, *Fault.model_fields} <= listed
+    assert {*Stopping.model_fields, *Obstacle.model_fields} <= listed
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -12,12 +12,15 @@ def load(path, node=None):
     """The launch file's globals."""
     actions = SimpleNamespace(
         DeclareLaunchArgument=lambda name, *, default_value, description: (name, default_value),
+        EmitEvent=lambda *, event: event,
         OpaqueFunction=lambda *, function: function,
         ExecuteProcess=lambda *, cmd, name, output: SimpleNamespace(cmd=cmd, on_exit=None),
     )
     modules = {
         "launch": SimpleNamespace(LaunchDescription=list),
         "launch.actions": actions,
+        "launch.events": SimpleNamespace(matches_action=lambda action: action),
+        "launch.events.process": SimpleNamespace(ShutdownProcess=lambda *, process_matcher: ("end", process_matcher)),
         "launch_ros": SimpleNamespace(),
         "launch_ros.actions": SimpleNamespace(Node=node),
     }

@@ -50,7 +50,7 @@ def test_the_shipped_map_suits_the_shipped_bundle():
         ("", "maps no class"),
         ("- car", "maps no class"),
         ("cra: CAR", "maps 'cra', which is not a class"),
-        ("dog: ANIMAL", "maps 'dog' to 'ANIMAL': choose from UNKNOWN, CAR"),
+        ("dog: BEAST", "maps 'dog' to 'BEAST': choose from UNKNOWN, CAR"),
         ("car:", "maps 'car' to None"),
         ("car: CAR\ncar: BUS", 'duplicate key "car"'),
         ("car: CAR\nCar: BUS", "maps 'Car' twice"),

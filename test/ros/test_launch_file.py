@@ -88,6 +88,7 @@ def test_the_planners_launch_files_give_valid_parameters_with_the_vehicle_profil
         files = [Path(word) for flag, word in pairwise(node.cmd) if flag == "--params-file"]
         sections = [section for file in files for section in yaml.safe_load(file.read_text()).values()]
         values = {name: value for section in sections for name, value in section["ros__parameters"].items()}
+        values.pop("use_sim_time", None)
         return parse_cameras(values, common := parse_parameters(values)), common
 
     cameras, common = parameters(AUTOWARE)
@@ -95,6 +96,16 @@ def test_the_planners_launch_files_give_valid_parameters_with_the_vehicle_profil
     cameras, common = parameters(NAV2, height_m="1", pitch_deg="-2.5", cameras="[front, rear]")
     assert (common.vehicle, cameras["rear"].height_m, cameras["front"].pitch_deg) == (True, 1, -2.5)
     assert not parameters(NAV2, vehicle="false")[1].vehicle
+    assert (common.drivable, parameters(NAV2, use_sim_time="true")[1].frozen_after_s) == ("paved", 0)
+    wheels = [("wheel_base", 2.75), ("front_overhang", 1.0), ("wheel_radius", 0.4)]
+    assert parameters(AUTOWARE, global_params=wheels)[1].front_m == 3.75
+
+    given = {"unknown_threshold": "1", "allow_bundle_swap": "True", "crop": "[0, 8, 0, 0]", "base_frame": "007"}
+    cameras, common = parameters(
+        LAUNCH_FILE, cameras="front,rear", **given, **{"rear.height_m": "2", "other.gpu_id": "x"}
+    )
+    assert (common.unknown_threshold, common.allow_bundle_swap, common.crop) == (1, True, [0, 8, 0, 0])
+    assert (common.base_frame, cameras["front"].height_m, cameras["rear"].height_m) == ("007", 0, 2)
 
 
 @pytest.mark.parametrize(
@@ -114,12 +125,17 @@ def test_a_wrong_argument_stops_the_launch(tmp_path, path, given, reason):
         evaluate(path, tmp_path, **given)
 
 
-def test_a_crash_restarts_the_node_and_a_failed_start_fails_the_launch(tmp_path):
+def test_a_crash_restarts_the_node_and_a_failed_start_ends_no_launch_but_our_own(tmp_path, monkeypatch):
     (node,) = evaluate(LAUNCH_FILE, tmp_path)
     node.on_exit(SimpleNamespace(returncode=0), SimpleNamespace(is_shutdown=False))
     node.on_exit(SimpleNamespace(returncode=-2), SimpleNamespace(is_shutdown=True))
     assert node.respawn
     for status in (CRASHED, -11):
         node.on_exit(SimpleNamespace(returncode=status), SimpleNamespace(is_shutdown=False))
-    with pytest.raises(RuntimeError, match="could not start"):
-        node.on_exit(SimpleNamespace(returncode=1), SimpleNamespace(is_shutdown=False))
+    failure = SimpleNamespace(returncode=1, action=node), SimpleNamespace(is_shutdown=False)
+    monkeypatch.setattr("sys.argv", ["ros2", "launch", "autoware_launch", "detector.launch.py"])
+    assert node.on_exit(*failure) == [("end", node)]
+    for words in (["cgs_perception", "nav2.launch.py"], [str(LAUNCH_FILE)]):
+        monkeypatch.setattr("sys.argv", ["ros2", "launch", *words])
+        with pytest.raises(RuntimeError, match="could not start"):
+            node.on_exit(*failure)

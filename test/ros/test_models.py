@@ -93,6 +93,7 @@ def test_a_first_start_on_the_cpu_builds_in_another_process(rig, small_bundle, t
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("remembering")
 def test_a_whole_drive_replayed_over_dds_gives_the_boxes_of_cgs_detect(rig, shared_data, tmp_path):
     bag, offline, online = (str(tmp_path / name) for name in ("bag", "offline.jsonl", "online.jsonl"))
     assert main(["bag", str(shared_data / "drives/wet.mp4"), bag]) == 0

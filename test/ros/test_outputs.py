@@ -8,9 +8,9 @@ from ros.harness import new_header, scene
 from cgs_perception.ros import topics
 from cgs_perception.ros.outputs import Outputs
 from cgs_perception.ros.parameters import CameraParameters
-from cgs_perception.ros.window import Window
 from cgs_perception.scene.pipeline import Outcome
 from cgs_perception.scene.visibility import Visibility
+from cgs_perception.scene.window import Window
 
 
 def test_drawing_is_handed_to_its_own_worker_and_only_while_someone_watches(rig):

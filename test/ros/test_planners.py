@@ -15,7 +15,8 @@ from visualization_msgs.msg import Marker
 
 from cgs_perception.candidates import SURFACES
 from cgs_perception.ros import topics
-from cgs_perception.ros.autoware import ROIS
+from cgs_perception.ros.autoware import OBJECTS, ROIS
+from cgs_perception.scene.ranging import OVERHANG_M
 
 NAMES = ["mounted", "measured", "wide", "lost"]
 OUTPUTS = (topics.DETECTIONS_3D, topics.MARKERS, topics.OBSTACLES, topics.VIEW, ROIS)
@@ -25,6 +26,7 @@ BARREL = [-0.3, 0.08, 0, 0, 0]
 RED, GREEN, BLUE = np.eye(3) * 255
 WALL, MUD = RED + BLUE, RED + GREEN
 AT_10_M, AT_30_M, IN_THE_SKY = (270, 265, 320, 315), (400, 245, 420, 265), (500, 100, 530, 140)
+CAR_X = 2 + 10 - OVERHANG_M + 0.5
 
 
 def link(parent, child, shift, turn):
@@ -55,7 +57,7 @@ def rig(tmp_path_factory):
             topics.TF_STATIC.advertise(rig.probe).publish(TFMessage(transforms=transforms))
         for name in NAMES[:3]:
             rig.calibrate(f"{name}/camera_info", 640, 480, 500, BARREL * (name == "wide"))
-            for topic in (*OUTPUTS, *MAPS):
+            for topic in (*OUTPUTS, *MAPS, OBJECTS, topics.KEEP_OUT):
                 rig.listen(topic.of(name))
         rig.start(SCRIPTED, cameras=NAMES, autoware="beside", label_map=folder / "labels.yaml", deadline_s=600, **own)
         rig.inputs = {name: rig.camera(Image, f"{name}/image") for name in NAMES}
@@ -94,11 +96,12 @@ def test_boxes_stand_on_the_road_where_tf_static_puts_them_and_one_in_the_sky_ge
     car, cone = array.detections
     centre, size = car.bbox.center.position, car.bbox.size
     assert (array.header.frame_id, car.header) == ("base_link", array.header)
-    assert (centre.x, centre.y, centre.z) == pytest.approx((2 + 10.5, 0.5, 0.25), abs=0.01)
+    assert (centre.x, centre.y, centre.z) == pytest.approx((CAR_X, 0.5, 0.25), abs=0.01)
     assert (size.x, size.y, size.z) == pytest.approx((1, 1, 1), abs=0.01)
     assert cone.bbox.center.position.x - cone.bbox.size.x / 2 == pytest.approx(2 + 30, rel=0.002)
     near, far = (each.results[0].pose.covariance[0] ** 0.5 for each in (car, cone))
-    assert (near, far) == pytest.approx((0.74, 5.9), rel=0.05)  # Mostly range² / height × half a degree.
+    # Range² / height × half a degree, and more since the car is too low to be one.
+    assert (0.74 < near < 2, 5.9 < far < 9) == (True, True)
     flat = rig.wait(lambda: rig.said(topics.DETECTIONS.of("mounted"), array))
     assert [car.id, cone.id] == [each.id for each in flat.detections[:2]]
     assert car.results[0].hypothesis.class_id == "car"
@@ -106,7 +109,7 @@ def test_boxes_stand_on_the_road_where_tf_static_puts_them_and_one_in_the_sky_ge
 
 def test_height_and_pitch_stand_in_for_tf_and_the_range_is_capped(rig):
     (car,) = answer(rig, "measured", topics.DETECTIONS_3D, (AT_10_M, RED), (AT_30_M, GREEN)).detections
-    expected = 1.5 / np.tan(np.arctan(75 / 500) + np.radians(2))
+    expected = 1.5 / np.tan(np.arctan(75 / 500) + np.radians(2)) - OVERHANG_M
     assert car.bbox.center.position.x - car.bbox.size.x / 2 == pytest.approx(expected, rel=0.002)
 
 
@@ -116,7 +119,7 @@ def test_markers_replace_the_last_frames(rig):
     rig.wait(lambda: heard and heard[-1].markers[0].header.stamp == image.header.stamp)
     wipe, cube, text = heard[-1].markers
     assert (wipe.action, cube.type, text.text.split()[0]) == (Marker.DELETEALL, Marker.CUBE, "car")
-    assert (cube.pose.position.x, cube.scale.y) == pytest.approx((12.5, 1), abs=0.01)
+    assert (cube.pose.position.x, cube.scale.y) == pytest.approx((CAR_X, 1), abs=0.01)
 
 
 def test_even_a_small_obstacle_has_enough_points_at_a_height_that_nav2_keeps(rig):
@@ -185,7 +188,7 @@ def test_an_upside_down_camera_gives_the_upright_ones_metres(rig):
     upright[265:315, 270:320] = RED
     image, status = send(rig, "mounted", rgb=np.rot90(upright, 2).copy(), frame_id="turned_2")
     (car,) = rig.wait(lambda: rig.said(topics.DETECTIONS_3D.of("mounted"), image)).detections
-    assert (car.bbox.center.position.x, car.bbox.center.position.y) == pytest.approx((12.5, 0.5), abs=0.01)
+    assert (car.bbox.center.position.x, car.bbox.center.position.y) == pytest.approx((CAR_X, 0.5), abs=0.01)
     assert (status.message, boxes(rig.said(topics.DETECTIONS.of("mounted"), image))[0][2]) == (
         "ok",
         [320, 165, 370, 215],
@@ -198,7 +201,7 @@ def test_so_does_a_camera_on_its_side(rig, quarters):
     upright[345:395, 190:240] = RED
     image, _ = send(rig, "mounted", rgb=np.rot90(upright, quarters).copy(), frame_id=f"turned_{quarters}")
     (car,) = rig.wait(lambda: rig.said(topics.DETECTIONS_3D.of("mounted"), image)).detections
-    assert (car.bbox.center.position.x, car.bbox.center.position.y) == pytest.approx((12.5, 0.5), abs=0.01)
+    assert (car.bbox.center.position.x, car.bbox.center.position.y) == pytest.approx((CAR_X, 0.5), abs=0.01)
 
 
 def test_a_pitch_that_is_8_degrees_off_is_named_and_clears_nothing(rig):
@@ -272,3 +275,20 @@ def test_a_missing_or_wrong_calibration_matters_only_once_someone_wants_metres(r
             lambda wrong=wrong, reason=reason: info.publish(wrong) or reason in send(rig, "lost")[1].values[0].value
         )
     assert not rig.heard[topics.OBSTACLES.of("lost")]
+
+
+def test_autowares_tracker_gets_what_its_own_detector_lacks_as_boxes_in_metres(rig):
+    objects = answer(rig, "mounted", OBJECTS, (AT_30_M, RED), (AT_10_M, BLUE))
+    (each,) = objects.objects
+    centre, size = each.kinematics.pose_with_covariance.pose.position, each.shape.dimensions
+    assert (objects.header.frame_id, each.classification[0].label, each.existence_probability) == ("base_link", 0, 0.5)
+    assert (centre.x, centre.y, size.y) == pytest.approx((12.5, 0.5, 1), abs=0.3)
+    assert each.kinematics.has_position_covariance
+
+
+@pytest.mark.parametrize("given", [{"rgb": np.zeros((480, 640, 3), np.uint8)}, {"frame_id": "elsewhere"}])
+def test_a_camera_that_gives_no_metres_shuts_the_way_ahead_and_leaves_the_way_back_open(rig, given):
+    assert not len(points(answer(rig, "mounted", topics.KEEP_OUT)))
+    image, _ = send(rig, "mounted", **given)
+    x, y, _ = points(rig.wait(lambda: rig.said(topics.KEEP_OUT.of("mounted"), image))).T
+    assert (x.min(), x.max(), y.min(), y.max()) == pytest.approx((2.05, 2.25, -1, 1), abs=0.01)

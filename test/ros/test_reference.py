@@ -10,8 +10,8 @@ from ros.launch_stand_in import load
 from cgs_perception.decision.settings import Settings
 from cgs_perception.errors import InputError
 from cgs_perception.ros import topics
-from cgs_perception.ros.autoware import ROIS
-from cgs_perception.ros.parameters import SCHEMA, CameraParameters, parse_cameras, parse_parameters
+from cgs_perception.ros.autoware import OBJECTS, ROIS
+from cgs_perception.ros.parameters import SCHEMA, CameraParameters, is_ours, parse_cameras, parse_parameters
 
 ROS_TYPES = {"string": "string", "integer": "integer", "number": "double", "boolean": "bool", "array": "list"}
 
@@ -46,7 +46,7 @@ def test_the_manual_lists_every_parameter(heading, per_camera):
 
 
 def test_the_manual_lists_every_topic():
-    declared = [each for each in (*vars(topics).values(), ROIS) if isinstance(each, topics.Topic)]
+    declared = [each for each in (*vars(topics).values(), ROIS, OBJECTS) if isinstance(each, topics.Topic)]
     assert {(name, kind, "transient local" in meaning) for name, _, kind, meaning in table("Topics")} == {
         (each.name, f"{each.type.__module__.split('.')[0]}/{each.type.__name__}", each.latched) for each in declared
     }
@@ -98,6 +98,14 @@ def test_a_wrong_parameter_is_refused_by_name(given, reason):
         parse_cameras(given, parse_parameters(given))
 
 
+def test_a_near_miss_of_a_name_is_the_nodes_to_refuse_and_autowares_global_parameters_are_not():
+    autowares = (
+        "wheel_radius wheel_width wheel_base wheel_tread front_overhang rear_overhang vehicle_height max_steer_angle"
+    )
+    assert not [name for name in [*autowares.split(), "planner.gain"] if is_ours(name, ["rear"])]
+    assert all(is_ours(name, ["rear"]) for name in ("unknown_treshold", "height", "Bundle", "rear.gain", "raer.crop"))
+
+
 def test_a_choice_may_be_in_any_letter_case():
     given = {"backend": "TensorRT", "cameras": ["rear"], "rear.pixels": "Raw"}
     common = parse_parameters(given)
@@ -116,10 +124,10 @@ def test_detections_have_the_type_hash_of_the_released_vision_msgs(rig):
     assert str(publisher.topic_type_hash) == "RIHS01_214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968"
 
 
-@pytest.mark.parametrize("file", ["nav2.yaml", "detector.rviz"])
+@pytest.mark.parametrize("file", ["nav2.yaml", "nav2_humble.yaml", "detector.rviz"])
 def test_the_files_for_nav2_and_rviz_name_topics_of_the_node(file):
     text = (ROOT / "config" / file).read_text()
     named = set(re.findall(r"/cgs_detector/\w+", yaml.dump(yaml.safe_load(text))))
     declared = [each.name for each in vars(topics).values() if isinstance(each, topics.Topic)]
-    assert "/cgs_detector/obstacles" in named
+    assert named & {"/cgs_detector/obstacles", "/cgs_detector/keep_out"}
     assert named <= {name.replace("~", "/cgs_detector") for name in declared}

@@ -1,5 +1,6 @@
 """Thresholds and bundles that change while the node runs."""
 
+import signal
 from contextlib import closing
 
 import pytest
@@ -11,6 +12,7 @@ from small_bundles import write_bundle
 
 from cgs_perception.bundle import Bundle
 from cgs_perception.ros import topics
+from cgs_perception.ros.swap_record import SwapRecord
 
 
 @pytest.fixture(scope="module")
@@ -84,3 +86,21 @@ def test_another_network_loads_beside_the_running_one_and_every_frame_is_answere
     rig.wait(lambda: rig.figures()["bundle"] == slow)
     assert rig.stop() == 0
     assert "closed slow" in rig.log
+
+
+def test_a_node_that_comes_back_from_a_crash_says_that_it_lost_its_swapped_bundle(tmp_path):
+    first, second = (str(write_bundle(tmp_path / name).path) for name in ("first", "second"))
+    with closing(Rig(tmp_path)) as rig:
+
+        def start():
+            rig.start(INSTANT, bundle=first, allow_bundle_swap="true", wheel_radius=0.4, silence_s=600)
+            rig.wait(lambda: "active on" in rig.log)
+
+        start()
+        assert rig.set(bundle=second).successful
+        rig.wait(lambda: f"bundle {second}" in rig.log and rig.set(known_threshold=0.5).successful)
+        rig.stop(signal.SIGKILL)
+        start()
+        rig.shown(DiagnosticStatus.WARN, f"{second} had been swapped in")
+        assert rig.stop() == 0
+        assert not SwapRecord(rig.name, first).lost()

@@ -72,7 +72,7 @@ def test_size_centre_and_footprint_follow_the_near_face():
     assert result.sizes[0] == pytest.approx([1, 1, 2], abs=0.01)
     assert result.centres[0] == pytest.approx([20.5, 3, 1], abs=0.01)
     points = result.footprints(0.11)
-    assert len(np.unique(points.round(3), axis=0)) == 40
+    assert len(np.unique(points.round(3), axis=0)) == 121
     assert np.concatenate([points.min(0), points.max(0)]) == pytest.approx([20, 2.5, 0, 21, 3.5, 0], abs=0.01)
     assert len(placed([board(20, 3, width=0.05)]).footprints()) == 16
 
@@ -126,7 +126,7 @@ def test_a_fisheye_sees_past_ninety_degrees_and_rectifies_into_the_image():
 
 def test_no_position_is_invented():
     boxes = [[900, 400, 950, 500], [900, 500, 950, 530], board(60, 0), board(20, 0)]
-    result = place(found(*(("car", 0.9, box) for box in boxes), ("traffic light", 0.9, boxes[3])), camera(), LEVEL)
+    result = place(found(*(("unknown", 0.9, box) for box in boxes), ("traffic light", 0.9, boxes[3])), camera(), LEVEL)
     assert result.reasons.tolist() == [ABOVE_HORIZON, ABOVE_HORIZON, TOO_FAR, "", OFF_GROUND]
     assert (result.rows.tolist(), result.grounded.sum()) == ([3], 1)
     assert len(placed([board(60, 0)], settings=GroundSettings(max_range_m=70))) == 1
@@ -152,7 +152,7 @@ def test_the_covariance_spans_what_half_a_degree_of_pitch_does():
 
 
 def test_a_box_that_runs_out_of_the_view_is_placed_and_marked_as_maybe_nearer():
-    result = placed([[900, 600, 1000, 1080], [900, 600, 1000, 1070]])
+    result = placed([[900, 600, 1000, 1074], [900, 600, 1000, 1050]])
     assert result.cut_off.tolist() == [True, False]
     assert result.covariances[0, 0, 0] > 20 * result.covariances[1, 0, 0]
     assert placed([[900, 600, 1000, 800]], bottom=800).cut_off.all()

@@ -10,10 +10,11 @@ from rosbags.serde import SerdeError
 from cgs_perception.detections import Frame
 from cgs_perception.errors import InputError
 from cgs_perception.media import bags
-from cgs_perception.media.bag_writer import DETECTIONS, START_NS, STILL_GAP_NS, TRUTH_TOPIC, vision_typestore
+from cgs_perception.media.bag_writer import DETECTIONS, START_NS, STILL_GAP_NS, TRUTH_TOPIC
 from cgs_perception.media.datasets import Category, Dataset, Sample, label_files, load_dataset
 from cgs_perception.media.encodings import decode_compressed
 from cgs_perception.media.frames import OnError, decode_each
+from cgs_perception.media.message_types import vision_typestore
 from cgs_perception.media.sources import find_sources, read_sources
 from cgs_perception.ros.hil.scenario import Scenario
 from cgs_perception.ros.serialised import camera_info_beside, serialise_image, stamp_of_bytes

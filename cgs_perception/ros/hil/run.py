@@ -25,6 +25,7 @@ from cgs_perception.ros.hil.transcript import LEVELS, Diagnosis, Exchange, Trans
 from cgs_perception.ros.link import Link
 from cgs_perception.ros.messages import from_arrays, refusal_of, withheld_by
 from cgs_perception.ros.serialised import restamped
+from cgs_perception.scene.stamps import stamp_ns_of
 
 _WARM_UP = "warm-up"
 _FIRST_RETRY_S = 2.0
@@ -47,10 +48,6 @@ def run_scenario(scenario: Scenario, feed: Feed) -> Transcript:
             ended_s = monotonic()
     run.conclude(ended_s)
     return transcript
-
-
-def _stamp_ns(message: Any) -> int:
-    return int(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)
 
 
 class _Run:
@@ -151,7 +148,7 @@ class _Run:
         return not splits or self._known_stamp_ns == stamp_ns
 
     def _on_detections(self, array: Detection2DArray) -> None:
-        now_s, exchange = monotonic(), self._by_stamp.get(_stamp_ns(array))
+        now_s, exchange = monotonic(), self._by_stamp.get(stamp_ns_of(array))
         complain = self._transcript.bad_answers.append if self._transcript.exchanges else lambda _: None
         if exchange is None:
             self._strays += 1
@@ -172,13 +169,13 @@ class _Run:
 
     def _on_known(self, array: Detection2DArray) -> None:
         self._seen_known.update(result.hypothesis.class_id for each in array.detections for result in each.results[:1])
-        self._known_stamp_ns = _stamp_ns(array)
+        self._known_stamp_ns = stamp_ns_of(array)
 
     def _on_status(self, status: Any) -> None:
-        if exchange := self._by_stamp.get(_stamp_ns(status)):
+        if exchange := self._by_stamp.get(stamp_ns_of(status)):
             exchange.refusal = refusal_of(status)
             if topics.KNOWN.name in withheld_by(status):
-                self._known_stamp_ns = _stamp_ns(status)
+                self._known_stamp_ns = stamp_ns_of(status)
 
     def _on_label_info(self, info: Any) -> None:
         self._labels = [each.class_name for each in info.class_map]

@@ -12,6 +12,8 @@ from cgs_perception.ros import NODE_NAME
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Positive = Annotated[float, Field(gt=0, le=10**6)]
+_NotNegative = Annotated[float, Field(ge=0, le=100)]
+_Speed = Annotated[float, Field(ge=1, le=400)]
 _Count = Annotated[int, Field(ge=1)]
 _Text = Annotated[str, Field(min_length=1)]
 _LOWER = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
@@ -80,6 +82,33 @@ class Limits(_Section):
         return any(limit is not None for limit in accuracy)
 
 
+class Obstacle(_Section):
+    picture: _Text | None = None
+    width_m: Annotated[float, Field(ge=0.05, le=10)] = 0.6
+    left_m: Annotated[float, Field(ge=-10, le=10)] = 0
+
+
+class Stopping(_Section):
+    calibration: _Text
+    height_m: _Positive
+    pitch_deg: Annotated[float, Field(ge=-90, le=90)] = 0
+    base_frame: _Text = "base_link"
+    front_m: _NotNegative = 2
+    corridor_m: _Positive = 2
+    start_m: Annotated[float, Field(ge=1, le=500)] = 60
+    speeds_km_h: list[_Speed] = [30, 50, 70, 90]
+    must_stop_km_h: _Speed = 30
+    latency_s: _NotNegative = 0.1
+    delay_s: _NotNegative = 0.3
+    deceleration_m_s2: _Positive = 4
+    margin: _NotNegative = 0.2
+    obstacles: Annotated[list[Obstacle], Field(min_length=1)] = [Obstacle()]
+
+    def stopping_distance(self, speed_m_s: float) -> float:
+        """From the moment at which a frame is taken."""
+        return speed_m_s * (self.latency_s + self.delay_s) + speed_m_s**2 / (2 * self.deceleration_m_s2)
+
+
 class Scenario(_Section):
     name: _Text = "scenario"
     source: _Text | None = None
@@ -105,9 +134,12 @@ class Scenario(_Section):
     timeout_s: _Positive = 120
     faults: list[Fault] = Field(default_factory=list)
     limits: Limits = Limits()
+    stopping: Stopping | None = None
 
     @model_validator(mode="after")
     def _faults_fit(self) -> "Scenario":
+        if self.stopping and (other := {"faults", "limits", "stamps", "compressed"} & self.model_fields_set):
+            raise ValueError(f"a stopping test takes no `{min(other)}`")
         for first, second in pairwise(self.faults):
             if second.at_frame < first.at_frame + max(first.frames_taken, 1):
                 raise ValueError(f"the {second.name} must come after the {first.name}")
@@ -119,6 +151,14 @@ class Scenario(_Section):
 def read_scenario(path: Path) -> Scenario:
     """Paths in the file count from its folder."""
     scenario = read_yaml(path, Scenario)
-    given = {name: getattr(scenario, name) for name in _PATHS if getattr(scenario, name)}
-    paths = {name: str(path.parent / Path(text.replace("\\", "/")).expanduser()) for name, text in given.items()}
+
+    def beside(text: str) -> str:
+        return str(path.parent / Path(text.replace("\\", "/")).expanduser())
+
+    paths: dict[str, object] = {name: beside(getattr(scenario, name)) for name in _PATHS if getattr(scenario, name)}
+    if given := scenario.stopping:
+        things = [
+            each.model_copy(update={"picture": each.picture and beside(each.picture)}) for each in given.obstacles
+        ]
+        paths["stopping"] = given.model_copy(update={"calibration": beside(given.calibration), "obstacles": things})
     return scenario.model_copy(update=paths | ({} if "name" in scenario.model_fields_set else {"name": path.stem}))

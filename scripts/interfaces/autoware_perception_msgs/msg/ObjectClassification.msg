@@ -6,5 +6,7 @@ uint8 TRAILER=4
 uint8 MOTORCYCLE=5
 uint8 BICYCLE=6
 uint8 PEDESTRIAN=7
+uint8 ANIMAL=8
+uint8 HAZARD=9
 uint8 label
 float32 probability
