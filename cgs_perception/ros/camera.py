@@ -77,7 +77,7 @@ class Camera:
         """The camera's state, which is also logged whenever it changes."""
         own = self.health.report(self.input.explain_silence)
         if monotonic() - self._started_at > _DISCOVERY_S and (unheard := self._outputs.unheard):
-            own = worst(own, Finding(_WARN, f"nothing reaches Autoware: no one subscribes to {' or '.join(unheard)}"))
+            own = worst(own, Finding(_WARN, f"Autoware does not listen: no one subscribes to {' or '.join(unheard)}"))
         if own != self._logged:
             self._logged, logger = own, self._node.get_logger()
             if own == FINE:

@@ -22,7 +22,7 @@ class LabelMap:
     """`beside` another detector, it leaves road users to that one and calls the rest UNKNOWN."""
 
     def __init__(self, path: Path, *, beside: bool) -> None:
-        self._path, self._beside = path, beside
+        self._path, self.beside = path, beside
         given = read_yaml(path, object)
         if not (isinstance(given, dict) and given):
             raise InputError(f"{path} maps no class: it needs lines such as `person: PEDESTRIAN`")
@@ -53,7 +53,7 @@ class LabelMap:
         numbers = np.array([self._numbers.get(name, 0) for name in names], int)
         mapped = np.array([name in self._numbers for name in names], bool)
         wanted = (numbers != LEFT_OUT) & (mapped | ~off_ground(found, GroundSettings()))
-        if self._beside:
+        if self.beside:
             wanted &= (numbers == 0) | (found.kinds != KNOWN)
             numbers[:] = 0
         return np.where(wanted, numbers, LEFT_OUT)

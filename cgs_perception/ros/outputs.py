@@ -56,8 +56,9 @@ class Outputs:
 
     @property
     def unheard(self) -> list[str]:
-        """The full names of the topics for Autoware, if none of them has a subscriber."""
-        names = [topic.name for topic in self._for_autoware]
+        """The full names of the topics of which Autoware should take one, if it takes none."""
+        replacing = self._label_map and not self._label_map.beside  # Its fusion then has no other ROIs.
+        names = [topic.name for topic in self._for_autoware[: 1 if replacing else None]]
         return [] if any(map(self._wanted, names)) else [self._publishers[name].topic_name for name in names]
 
     def boxes(self, header: Header, found: Detections, *, conclusive: bool) -> None:

@@ -277,6 +277,14 @@ def test_a_missing_or_wrong_calibration_matters_only_once_someone_wants_metres(r
     assert not rig.heard[topics.OBSTACLES.of("lost")]
 
 
+def test_the_node_warns_when_the_fusion_whose_detector_it_replaces_does_not_listen(tmp_path):
+    (tmp_path / "labels.yaml").write_text("car: CAR")
+    with closing(Rig(tmp_path)) as own:
+        own.listen(OBJECTS)
+        own.start(SCRIPTED, autoware="replace", label_map=tmp_path / "labels.yaml", silence_s=600)
+        assert own.shown(DiagnosticStatus.WARN, "does not listen")[0].message.endswith(f"{own.name}/rois")
+
+
 def test_autowares_tracker_gets_what_its_own_detector_lacks_as_boxes_in_metres(rig):
     objects = answer(rig, "mounted", OBJECTS, (AT_30_M, RED), (AT_10_M, BLUE))
     (each,) = objects.objects

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from rclpy.serialization import deserialize_message
-from ros.harness import SCRIPTED, Rig, road
+from ros.harness import SCRIPTED, Rig, raw, road, stamped
 from ros.scripted_node import ScriptedDetector
 from rosbags.rosbag2 import Writer
 from staged_scenes import CALIBRATION, LEVEL, box, cloud, face_points, odometry, road_points
@@ -117,6 +117,16 @@ def test_a_replayed_bag_gives_the_messages_that_cgs_detect_records(folder, tmp_p
         assert {"/image/compressed", "/camera_info", "/tf_static"} <= set(recorded.topics)
     (track,) = np.frombuffer(rig.heard[topics.TRACKS][-1].data, TRACK)
     assert [track[name] for name in ("id", "x", "vx", "scanned")] == pytest.approx([1, 12, -10, 1], abs=0.01)
+
+
+def test_a_bridged_box_has_a_falling_score_and_is_named_as_such(tmp_path):
+    with closing(Rig(tmp_path)) as rig:
+        rig.start(SCRIPTED, deadline_s=600)
+        for n, rgb in enumerate([frame(16), frame(16), road(480, 640)]):
+            array = rig.ask(image := stamped(raw(rgb), START_NS + n * 15 * 10**7))
+        status = rig.wait(lambda: rig.said(topics.FRAME_STATUS, image)).status[0]
+    assert array.detections[0].results[0].hypothesis.score == pytest.approx(0.5 / 2**0.5)
+    assert [(each.key, each.value) for each in status.values] == [("bridged", array.detections[0].id)]
 
 
 def test_the_stopping_test_reports_gaps_impacts_and_stops_for_nothing(folder, tmp_path):
