@@ -40,7 +40,9 @@ class Tampered(OnnxRuntime):
 
 
 @pytest.mark.parametrize("runtime", [native_runtime, OnnxRuntime])
-@pytest.mark.parametrize("variant", ["plain", "detr", "two-stage", pytest.param("box-refine", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "variant", ["plain", "detr", *(pytest.param(each, marks=pytest.mark.slow) for each in ("two-stage", "box-refine"))]
+)
 def test_one_export_gives_the_fp32_models_results_at_every_size(spec_of, monkeypatch, variant, runtime):
     monkeypatch.setenv("CGS_CPU_PRECISION", "fp32")
     spec = spec_of(variant)
@@ -55,6 +57,7 @@ def test_one_export_gives_the_fp32_models_results_at_every_size(spec_of, monkeyp
     assert set(cache.used) == files
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [{"stem": False}, {"band": False, "context": False}], ids=["format 1", "no band"])
 def test_the_other_kinds_of_network_export_too(tmp_path, monkeypatch, kind):
     monkeypatch.setenv("CGS_CPU_PRECISION", "fp32")

@@ -14,10 +14,10 @@ from cgs_perception.runtime.reference import ReferenceBackend
 from cgs_perception.runtime.selection import open_backend
 
 
-@pytest.mark.parametrize("marks", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])
-def test_the_kernel_and_the_back_end_pass_in_tritons_interpreter(marks):
+@pytest.mark.slow
+def test_the_kernel_and_the_back_end_pass_in_tritons_interpreter():
     pytest.importorskip("triton")
-    command = [sys.executable, "-m", "pytest", "-q", "-m", marks, Path(__file__).with_name("interpreted.py")]
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "", Path(__file__).with_name("interpreted.py")]
     done = subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 

@@ -39,6 +39,7 @@ def test_the_fp16_graph_agrees_with_fp32_on_frames_that_share_a_canvas(spec_of, 
     assert [breaches(reference.run(frame), found) for frame, found in zip(frames, results, strict=True)] == [[]] * 3
 
 
+@pytest.mark.slow
 def test_the_plugin_form_passes_the_self_check_with_a_reference_operator(spec_of):
     trt = StandInTensorRt("10.13.0", plugin_versions=("1", "2"))
     opened(spec_of("box-refine"), trt)

@@ -87,6 +87,7 @@ def test_taught_classes_are_carried_to_another_head_with_the_same_embedding_and_
     assert "teach these classes again from their pictures" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_boxes_alone_give_a_bundle_and_say_what_masks_would_add(work, tmp_path, caplog):
     streets = write_streets(tmp_path / "boxes", 36, masks=False)
     assert calibrate(work, streets, tmp_path / "bundle", context=None, steps=20) == 0
