@@ -68,7 +68,7 @@ def _towards_boxes(points: Floats, boxes_xyxy: Floats, camera: Lens) -> Floats:
     near = np.flatnonzero((z > _NEAREST_M) & (y >= low[:, 1].min() * z) & (y <= high[:, 1].max() * z))
     across = x[near] / z[near]
     spans = np.sort(np.stack([low[:, 0], high[:, 0]]), 1).astype(across.dtype)
-    return points[near[np.searchsorted(spans[0], across) > np.searchsorted(spans[1], across)]]
+    return np.asarray(points[near[np.searchsorted(spans[0], across) > np.searchsorted(spans[1], across)]])
 
 
 def _upright(points: Floats, height_m: float) -> Flags:

@@ -29,6 +29,7 @@ _STEEPEST_RISE = np.sin(np.radians(60))
 _STILL = 0.001
 """A pose that changes by less, in radians and metres, is kept, since a new one takes a moment to lay out."""
 _USUAL_SPEED = 15.0
+_DOUBT_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Surveyor:
         self.depths: deque[Any] = deque(maxlen=SCANS_KEPT)
         self.last_pose = CameraPose.from_height(mount.height_m, mount.pitch_deg) if mount.height_m else None
         self._horizon, self._motion = Horizon(settings.pitch_sigma_deg), MotionFilter(settings)
-        self._stamp_ns = 0
+        self._stamp_ns, self._doubted_s = 0, 0.0
 
     def pose(self, frame_id: str, stamp_ns: int) -> CameraPose:
         if self._mount.height_m and self.last_pose:
@@ -92,13 +93,19 @@ class Surveyor:
         # A person's or a vehicle's box jumps as other things hide more or less of it.
         unsteady = bridged | (np.isfinite(seen.sizes[0, placed.rows]) & _crowded(found)[placed.rows] & ~placed.scanned)
         placed, motions = self._motion.update(placed, ids, unsteady, step_s, self._sensors.ego_motion(stamp_ns))
-        doubt = camera.doubt or disagreement(found, seen, rise, pose)
+        doubt = camera.doubt or self._lasting(disagreement(found, seen, rise, pose), elapsed_s)
         return Metres(placed, motions, road, lens, pose, self._settings, doubt, advice)
+
+    def _lasting(self, doubt: str, elapsed_s: float) -> str:
+        """A doubt shuts the way, so a frame or two of odd boxes must not raise one. A frame by itself may."""
+        step_s = elapsed_s if 0 < elapsed_s <= TrackerSettings.max_gap_s else _DOUBT_S
+        self._doubted_s = self._doubted_s + step_s if doubt else 0
+        return doubt if self._doubted_s >= _DOUBT_S else ""
 
     def _scan(self, camera: CameraModel, pose: CameraPose, frame_id: str, stamp_ns: int) -> Scan | None:
         if message := nearest(self._sensors.clouds, stamp_ns, SCAN_SLACK_S):
             matrix = self._to_optical(message.header.frame_id, pose, frame_id, stamp_ns).astype(np.float32)
-            points = (matrix[:3, :3] @ cloud_points(message).T + matrix[:3, 3:]).T
+            points: Floats = (matrix[:3, :3] @ cloud_points(message).T + matrix[:3, 3:]).T
         elif message := nearest(self.depths, stamp_ns, SCAN_SLACK_S):
             if message.header.frame_id != frame_id:
                 raise InputError(f"the depth image is in {message.header.frame_id!r}, not registered to {frame_id!r}")

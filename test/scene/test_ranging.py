@@ -39,6 +39,13 @@ def test_a_child_or_a_misnamed_small_thing_is_not_taken_for_a_large_one_far_off(
     assert 0.8 * x < ranges(Drive().see((label, box(x, height=height))))[0][0] < 1.1 * x
 
 
+def test_cars_that_a_barrier_half_hides_for_a_moment_do_not_put_the_pose_in_doubt():
+    halves, drive = [("car", box(20, y, 1.8, 0.5)) for y in (4, 7, 10)], Drive()
+    assert "measure 0.5 m high" in Drive().see(*halves).doubt
+    assert [bool(drive.see(*things).doubt) for things in [[], *[halves] * 12]][1::11] == [False, True]
+    assert not Drive().see(*halves, ("car", box(15, 0, 1.8, 1.5))).doubt
+
+
 def test_a_person_whose_legs_a_car_hides_is_doubtful():
     metres = Drive().see(("person", box(14, 0, 0.5, 1.8, foot=0.9)), ("car", box(10, 0, 1.8, 1.3)))
     (range_m, _), (sigma, _) = ranges(metres)
