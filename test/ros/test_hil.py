@@ -6,6 +6,7 @@ import os
 import time
 from xml.etree import ElementTree
 
+import cv2
 import numpy as np
 import pytest
 import yaml
@@ -13,7 +14,7 @@ from labelled import write_dataset, write_lines
 from PIL import Image
 from rclpy.serialization import serialize_message
 from ros.foreign_node import array_of, foreign_node
-from ros.harness import DEADLINE_S, INSTALLED, ROOT, new_header, raw, scene
+from ros.harness import DEADLINE_S, INSTALLED, ROOT, new_header, raw, road, scene
 from ros.scripted_node import CRASH
 from rosbags.rosbag2 import Writer
 from sensor_msgs.msg import CameraInfo
@@ -124,10 +125,13 @@ def test_a_bags_own_labels_are_scored_and_the_node_rides_out_faults(running, cod
 
 
 @pytest.mark.slow
-def test_the_node_reports_and_survives_every_fault_of_the_shipped_scenario(rig, coda, tmp_path):
+def test_the_node_reports_and_survives_every_fault_of_the_shipped_scenario(rig, tmp_path):
+    (tmp_path / "drive").mkdir()
+    for number in range(12):
+        cv2.imwrite(str(tmp_path / f"drive/{number}.png"), road())
     scenario = read_scenario(ROOT / "config/scenario_faults.yaml").model_dump(exclude_unset=True)
     scenario["limits"] = {"min_delivery": 0.5, "min_pace": 0, "report_within_s": 5, "recover_within_s": 5}
-    assert hil(tmp_path, **scenario, source="coda", node=rig.start().name)[:2] == (0, [])
+    assert hil(tmp_path, **scenario, source="drive", node=rig.start().name)[:2] == (0, [])
 
 
 def test_a_node_that_is_too_slow_fails(coda, namespace, tmp_path):
