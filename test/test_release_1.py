@@ -80,7 +80,7 @@ def test_its_mining_folder_takes_new_recordings_and_teaches(released, shared_dat
     pictures, mined = sorted(shared_data.glob("work_zones/images/*")), tmp_path / "mined"
     released("mine", *pictures[:6], "--output", mined)
     before = len(Records(MiningFolder.open(mined)))
-    (page := Page(mined)).decide("name", group=page.ids()[0], name="barrel")
+    (page := Page(mined)).decide("name", groups=page.ids()[:1], name="barrel")
     assert cgs("teach", mined, "--output", tmp_path / "taught") == 0
     assert cgs("mine", *pictures[:9], "--output", mined) == 0
     assert len(Records(MiningFolder.open(mined))) > before > 0
