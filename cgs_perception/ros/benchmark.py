@@ -21,8 +21,8 @@ from cgs_perception.ros import NODE_NAME, topics
 from cgs_perception.ros.hil.network import network_of
 from cgs_perception.ros.hil.scenario import Scenario
 from cgs_perception.ros.link import Link
-from cgs_perception.ros.messages import stamp_of
 from cgs_perception.ros.serialised import restamped, serialise_image
+from cgs_perception.scene.stamps import stamp_ns_of
 
 NODE = (sys.executable, "-m", "cgs_perception.ros")
 _RATE_HZ = 30
@@ -51,8 +51,7 @@ class _Camera:
         self.link.wait(lambda: self._stamp_ns in self.answered, _LAST_ANSWER_S)
 
     def _hear(self, array: Any) -> None:
-        seconds, nanoseconds = stamp_of(array)
-        self.answered[seconds * 10**9 + nanoseconds] = monotonic()
+        self.answered[stamp_ns_of(array)] = monotonic()
 
 
 def node_rows(

@@ -11,9 +11,9 @@ from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import CameraInfo
 
 from cgs_perception.ros import topics
-from cgs_perception.ros.messages import stamp_of
 from cgs_perception.ros.parameters import CameraParameters
 from cgs_perception.ros.subscription import Subscriptions, all_reliable
+from cgs_perception.scene.stamps import stamp_ns_of
 
 _TYPES = {f"sensor_msgs/msg/{topic.type.__name__}": topic.type for topic in (topics.IMAGE, topics.COMPRESSED_IMAGE)}
 _OUR_PICTURES = ("/debug_image", "/surfaces")
@@ -25,8 +25,8 @@ class ImageInput:
     def __init__(self, node: Node, camera: str, given: CameraParameters, on_image: Callable[[Any], None]) -> None:
         self._node, self._given, self._on_image = node, given, on_image
         self._subscriptions = Subscriptions(node)
-        self._recent: deque[tuple[type, tuple[int, int]]] = deque(maxlen=16)
-        self._twins: set[tuple[int, int]] = set()
+        self._recent: deque[tuple[type, int]] = deque(maxlen=16)
+        self._twins: set[int] = set()
         self.info: CameraInfo | None = None
         self.topic: str = node.resolve_topic_name(topics.IMAGE.of(camera).name)
         self._compressed_topic = self._remapped_or(topics.COMPRESSED_IMAGE.of(camera), f"{self.topic}/compressed")
@@ -88,7 +88,7 @@ class ImageInput:
         self.info = info
 
     def _receive(self, image: Any) -> None:
-        stamp = stamp_of(image)
+        stamp = stamp_ns_of(image)
         if any(kind is not type(image) and seen == stamp for kind, seen in self._recent):
             self._twins.add(stamp)
         self._recent.append((type(image), stamp))

@@ -1,7 +1,6 @@
 """The node's own messages, and what a player reads from its answers. A frame's messages are made in `media`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from std_msgs.msg import Header
@@ -11,10 +10,6 @@ from cgs_perception.detections import KNOWN, TAUGHT, UNKNOWN, Detections
 from cgs_perception.scene.visibility import BLIND, DEGRADED, OK, Visibility
 
 LEVELS = {OK: DiagnosticStatus.OK, DEGRADED: DiagnosticStatus.WARN, BLIND: DiagnosticStatus.ERROR}
-
-
-def stamp_of(message: Any) -> tuple[int, int]:
-    return message.header.stamp.sec, message.header.stamp.nanosec
 
 
 def from_arrays(every: Detection2DArray, known: Detection2DArray | None = None) -> Detections:

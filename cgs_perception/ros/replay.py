@@ -17,9 +17,10 @@ from cgs_perception.media.message_types import new, serialise
 from cgs_perception.media.pose_message import FIXED_TOPIC, MOVING_TOPIC
 from cgs_perception.ros import NODE_NAME, topics
 from cgs_perception.ros.link import Link
-from cgs_perception.ros.messages import from_arrays, refusal_of, stamp_of, visibility_of, withheld_by
+from cgs_perception.ros.messages import from_arrays, refusal_of, visibility_of, withheld_by
 from cgs_perception.ros.serialised import camera_info_beside
 from cgs_perception.scene.sensors import SCAN_SLACK_S
+from cgs_perception.scene.stamps import stamp_ns_of
 from cgs_perception.scene.visibility import Visibility
 
 
@@ -27,7 +28,7 @@ class Answer(NamedTuple):
     """With neither detections nor a refusal, the node dropped the frame for a newer one."""
 
     frame: int
-    stamp: tuple[int, int]
+    stamp: int
     read: Callable[[], SourceFrame]
     """Decodes the image that was sent."""
     detections: Detections | None = None
@@ -57,8 +58,7 @@ def replay(
         rate = (bag.topics[name].messages - 1) * 1e9 / max(bag.duration_ns, 1) or None
 
         def read(index: int, image: Any) -> SourceFrame:
-            seconds, nanoseconds = stamp_of(image)
-            return SourceFrame(path, index, decode_message(image), seconds * 10**9 + nanoseconds, rate, name)
+            return SourceFrame(path, index, decode_message(image), stamp_ns_of(image), rate, name)
 
         link = Link(held, node, timeout_s, camera=camera)
         answers = _Answers(link)
@@ -73,7 +73,7 @@ def replay(
             if not lockstep:
                 offset_s = monotonic() - message.time_ns / 1e9 if offset_s is None else offset_s
                 sleep(max(offset_s + message.time_ns / 1e9 - monotonic(), 0))
-            answers.pending.append(Answer(index, stamp_of(image), partial(read, index, image)))
+            answers.pending.append(Answer(index, stamp_ns_of(image), partial(read, index, image)))
             link.send(message.data, message.time_ns)
             yield from answers.ready(wait=lockstep)
         yield from answers.ready(wait=True)
@@ -125,21 +125,21 @@ class _Answers:
         while self.pending and (wait or self._statuses or not self._link.in_touch()):
             status = self._next(self._statuses)
             # The last of equal stamps, so that a camera that never stamps its images still comes to an end.
-            places = [place for place, sent in enumerate(self.pending) if sent.stamp == stamp_of(status)]
+            places = [place for place, sent in enumerate(self.pending) if sent.stamp == stamp_ns_of(status)]
             if not places:
                 continue
             yield from (self.pending.popleft() for _ in range(places[-1]))
             refusal = refusal_of(status)
             sent = self._arrays[:1] if topics.KNOWN.name in withheld_by(status) else self._arrays
-            found = None if refusal else from_arrays(*(self._take(inbox, stamp_of(status)) for inbox in sent))
+            found = None if refusal else from_arrays(*(self._take(inbox, stamp_ns_of(status)) for inbox in sent))
             yield self.pending.popleft()._replace(detections=found, refusal=refusal, visibility=visibility_of(status))
 
     def _next(self, inbox: deque[Any]) -> Any:
         self._link.await_answer(lambda: inbox, f"frame {self.pending[0].frame}")
         return inbox.popleft()
 
-    def _take(self, inbox: deque[Any], stamp: tuple[int, int]) -> Any:
-        while stamp_of(message := self._next(inbox)) != stamp:
+    def _take(self, inbox: deque[Any], stamp: int) -> Any:
+        while stamp_ns_of(message := self._next(inbox)) != stamp:
             pass
         return message
 

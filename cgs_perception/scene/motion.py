@@ -9,8 +9,8 @@ import numpy as np
 
 from cgs_perception.detections import Flags, Floats, Indices
 from cgs_perception.scene.ground import GroundSettings, Placements
+from cgs_perception.scene.tracking import MEMORY_S
 
-_MEMORY_S = 0.6
 _SPEED_SIGMAS = np.array([20.0, 3.0])
 """Of a new thing, along x and y, in m/s."""
 _ACCELERATION = 2.0
@@ -68,7 +68,7 @@ class MotionFilter:
             self._states[:, 2:] += np.subtract(own[:2], (self._ego or EgoMotion())[:2])
         self._ego = ego
         self._predict(step_s or 0, own)
-        self._keep((self._unseen_s <= _MEMORY_S) & (step_s is not None))
+        self._keep((self._unseen_s <= MEMORY_S) & (step_s is not None))
 
         measured, spread = placed.positions[:, :2], placed.covariances[:, :2, :2]
         noise = spread * np.where(placed.doubtful | unsteady, 1, _CHANGING)[:, None, None] ** 2 + 0.01 * np.eye(2)

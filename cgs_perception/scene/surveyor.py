@@ -16,7 +16,7 @@ from cgs_perception.scene.ground import GroundSettings, place_sightings
 from cgs_perception.scene.horizon import Horizon, evidence
 from cgs_perception.scene.lidar import Scan
 from cgs_perception.scene.metres import Metres
-from cgs_perception.scene.motion import MotionFilter
+from cgs_perception.scene.motion import EgoMotion, MotionFilter
 from cgs_perception.scene.plausibility import disagreement, road_rise
 from cgs_perception.scene.pose import CameraPose
 from cgs_perception.scene.road_seen import RoadSeen
@@ -76,33 +76,35 @@ class Surveyor:
             raise
         elapsed_s, self._stamp_ns = (stamp_ns - self._stamp_ns) / 1e9, stamp_ns
         step_s = elapsed_s if 0 < elapsed_s <= TrackerSettings.max_gap_s else None
+        ego = self._sensors.ego_motion(stamp_ns)
         seen = Sightings.of(found, lens, pose, _bottoms(found, road, lens))
         rise = road_rise(road, lens, pose)
         tilt = self._horizon.update(
             evidence(seen, pose.height, self._settings.pixel_sigma / lens.focal_px, rise), step_s
         )
         try:
-            scan, advice = self._scan(camera, pose, frame_id, stamp_ns), self._horizon.complaint
+            scan, advice = self._scan(camera, pose, frame_id, stamp_ns, ego), self._horizon.complaint
         except InputError as error:
             scan, advice = None, f"the ranges are the camera's alone: {error}"
         placed = place_sightings(found, seen, lens, pose, self._settings, tilt, scan)
+        doubt = camera.doubt or self._lasting(disagreement(found, seen, rise, pose), step_s)
         if found.track_ids is None or found.bridged is None:
             ids, bridged, step_s = placed.rows, np.zeros(len(placed), bool), None
         else:
             ids, bridged = found.track_ids[placed.rows], found.bridged[placed.rows]
         # A person's or a vehicle's box jumps as other things hide more or less of it.
         unsteady = bridged | (np.isfinite(seen.sizes[0, placed.rows]) & _crowded(found)[placed.rows] & ~placed.scanned)
-        placed, motions = self._motion.update(placed, ids, unsteady, step_s, self._sensors.ego_motion(stamp_ns))
-        doubt = camera.doubt or self._lasting(disagreement(found, seen, rise, pose), elapsed_s)
+        placed, motions = self._motion.update(placed, ids, unsteady, step_s, ego)
         return Metres(placed, motions, road, lens, pose, self._settings, doubt, advice)
 
-    def _lasting(self, doubt: str, elapsed_s: float) -> str:
+    def _lasting(self, doubt: str, step_s: float | None) -> str:
         """A doubt shuts the way, so a frame or two of odd boxes must not raise one. A frame by itself may."""
-        step_s = elapsed_s if 0 < elapsed_s <= TrackerSettings.max_gap_s else _DOUBT_S
-        self._doubted_s = self._doubted_s + step_s if doubt else 0
+        self._doubted_s = self._doubted_s + (step_s or _DOUBT_S) if doubt else 0
         return doubt if self._doubted_s >= _DOUBT_S else ""
 
-    def _scan(self, camera: CameraModel, pose: CameraPose, frame_id: str, stamp_ns: int) -> Scan | None:
+    def _scan(
+        self, camera: CameraModel, pose: CameraPose, frame_id: str, stamp_ns: int, ego: EgoMotion | None
+    ) -> Scan | None:
         if message := nearest(self._sensors.clouds, stamp_ns, SCAN_SLACK_S):
             matrix = self._to_optical(message.header.frame_id, pose, frame_id, stamp_ns).astype(np.float32)
             points: Floats = (matrix[:3, :3] @ cloud_points(message).T + matrix[:3, 3:]).T
@@ -112,7 +114,7 @@ class Surveyor:
             points = depth_points(message, camera)
         else:
             return None
-        late_s, ego = (stamp_ns - stamp_ns_of(message)) / 1e9, self._sensors.ego_motion(stamp_ns)
+        late_s = (stamp_ns - stamp_ns_of(message)) / 1e9
         if ego:
             points = points - np.array([ego.forward, ego.leftward, 0]) @ pose.matrix[:3, :3] * late_s
         return Scan(points, abs(late_s) * _USUAL_SPEED)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from cgs_perception.decision.ignore import IgnoreMask
     from cgs_perception.detector import Detector
 
-_MEMORY_S = 0.6
+MEMORY_S = 0.6
 """How long an unseen track can still be picked up under its id."""
 _SMOOTHING_S = 0.15
 _BRIDGED_HALF_LIFE_S = 0.3
@@ -72,8 +72,8 @@ class TrackerSettings:
             raise InputError(f"weak_share is {self.weak_share}, but must be above 0 and at most 1")
         if self.sightings < 1:
             raise InputError(f"sightings is {self.sightings}, but must be at least 1")
-        if not 0 <= self.bridge_s <= _MEMORY_S:
-            raise InputError(f"bridge_s is {self.bridge_s}, but must be between 0 and {_MEMORY_S}")
+        if not 0 <= self.bridge_s <= MEMORY_S:
+            raise InputError(f"bridge_s is {self.bridge_s}, but must be between 0 and {MEMORY_S}")
         if not 0 <= self.confirm_s <= 10:
             raise InputError(f"confirm_s is {self.confirm_s}, but must be between 0 and 10")
         if not self.max_gap_s > 0:
@@ -150,7 +150,7 @@ class Tracker:
             states["evidence_s"] = self.settings.confirm_s * seen.confident
 
         old["evidence_s"] = np.maximum(old["evidence_s"] - _WEAK_PACE * step_s, 0)
-        memory_s = np.where(old["id"] > 0, _MEMORY_S, np.where(old["waits"], self.settings.bridge_s, -1))
+        memory_s = np.where(old["id"] > 0, MEMORY_S, np.where(old["waits"], self.settings.bridge_s, -1))
         remembered = missed & (old["unseen_s"] <= memory_s)
         self._states = np.concatenate([states, old[remembered]])
         self._latest = seen.joined(latest[remembered])
@@ -252,7 +252,7 @@ def _observed(
     named = (families := families_of(seen)) > 0
     states["family"][named], states["unnamed_s"][named] = families[named], 0
     lapsed = (seen.kinds[rows] == UNKNOWN) & (families_of(latest)[tracks] > 0) & (old["id"][tracks] > 0)
-    lapsed &= matched["unnamed_s"] <= _MEMORY_S
+    lapsed &= matched["unnamed_s"] <= MEMORY_S
     return _still_named(seen, rows[lapsed], latest[tracks[lapsed]]), states, missed
 
 
